@@ -1,0 +1,21 @@
+"""TileSAM as a library. The names in `__all__` are the public interface; every submodule is internal."""
+
+from importlib import import_module
+from typing import Any
+
+# Loaded on first use, so that importing the package costs neither OpenCL nor ONNX.
+_HOMES = {
+    "Cancelled": "errors",
+    "DeviceError": "errors",
+    "InputError": "errors",
+    "ModelError": "errors",
+    "TileSamError": "errors",
+}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

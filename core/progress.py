@@ -1,0 +1,25 @@
+"""How long work reports on itself, and how it is stopped."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+Stage = Literal["download", "load", "check", "compile", "run", "save"]
+
+
+@dataclass(frozen=True)
+class Progress:
+    """`done` of `total` units of a stage (bytes for a download). `total` is 0 when it is unknown."""
+
+    stage: Stage
+    done: float = 0
+    total: float = 0
+    detail: str = ""
+
+
+OnProgress = Callable[[Progress], None]
+"""Called often, on the thread that does the work. Raising `Cancelled` in it stops that work."""
+
+
+def unwatched(progress: Progress) -> None:
+    """The callback of work that nobody watches."""
