@@ -1,0 +1,14 @@
+"""The files that ship with the app. `scripts/draw_icons.py` makes the other icons from the SVG."""
+
+from pathlib import Path
+
+_FOLDER = Path(__file__).parent
+
+ICON_SVG = _FOLDER / "icon.svg"
+ICON_PNG = _FOLDER / "icon.png"
+ICON_WINDOWS = _FOLDER / "icon.ico"
+ICON_MACOS = _FOLDER / "icon.icns"
+DESKTOP_ENTRY = _FOLDER / "tilesam.desktop"
+
+SAMPLE_PHOTO = _FOLDER / "sample.png"
+SAMPLE_CREDIT = "Photo by Rachel Michetti, courtesy of Pikolo Espresso Bar (CC0)"
