@@ -1,0 +1,20 @@
+"""The `tilesam` command."""
+
+import sys
+
+
+def main() -> int:
+    """Entry point of the installed command and of the bundle."""
+    from tilesam.core.engine import WORKER_FLAG
+
+    # A bundle has no Python to start the worker with, so it starts itself with this flag.
+    if sys.argv[1:2] == [WORKER_FLAG]:
+        from tilesam.core.engine.worker import serve
+
+        return serve(sys.argv[2:])
+
+    from tilesam.cli.app import run
+    from tilesam.core.logs import start_logging
+
+    start_logging()
+    return run(sys.argv[1:])

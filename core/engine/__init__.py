@@ -1,0 +1,3 @@
+"""Choice of device, self-check, worker process and fallbacks."""
+
+WORKER_FLAG = "--tilesam-worker"

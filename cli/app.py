@@ -1,0 +1,98 @@
+"""The list of commands, and how their errors reach the user.
+
+Every command's module is imported at each start, so each keeps its heavy imports inside its function.
+"""
+
+import logging
+import traceback
+from collections.abc import Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tilesam.cli.options import SHARED_FLAGS
+from tilesam.cli.terminal import notice
+from tilesam.cli.window import window
+from tilesam.core.errors import Cancelled, DeviceError, InputError, TileSamError
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    subcommand_metavar="[IMAGE|FOLDER ...] | COMMAND ...",
+)
+
+app.command("window")(window)
+
+_INTERRUPTED = 130
+_log = logging.getLogger(__name__)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"TileSAM {version('tilesam')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    verbose: Annotated[bool, typer.Option("--verbose", help="Add the traceback to an error, in any command.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    """Click an object, get its mask: MobileSAM on any OpenCL device."""
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command line and return its exit status."""
+    end_of_options = arguments.index("--") if "--" in arguments else len(arguments)
+    verbose = "--verbose" in arguments[:end_of_options]
+    rest = [word for word in arguments[:end_of_options] if word != "--verbose"] + list(arguments[end_of_options:])
+    try:
+        status = app(_with_command_first(rest), prog_name="tilesam", standalone_mode=False)
+    except Exception as error:
+        return _explain(error, verbose)
+    return status if isinstance(status, int) else 0
+
+
+def _with_command_first(arguments: list[str]) -> list[str]:
+    """Shared options may come before the command, and no command means the window."""
+    commands = [command.name for command in app.registered_commands if command.name]
+    place = 0
+    while place < len(arguments) and arguments[place].partition("=")[0] in SHARED_FLAGS:
+        place += 1 if "=" in arguments[place] else 2
+    word = arguments[place] if place < len(arguments) else ""
+    if word in commands:
+        return [word, *arguments[:place], *arguments[place + 1 :]]
+    if word in ("-h", "--help", "--version"):
+        return [word]
+    meant = get_close_matches(word, commands, n=1, cutoff=0.75)
+    if meant and not Path(word).suffix and not Path(word).exists():
+        raise InputError(f"There is no command or file '{word}'; did you mean '{meant[0]}'?")
+    return ["window", *arguments]
+
+
+def _explain(error: Exception, verbose: bool) -> int:
+    if verbose:
+        traceback.print_exception(error)
+        if isinstance(error, DeviceError) and error.log:
+            notice(error.log)
+    if isinstance(error, typer.TyperException):
+        notice(error.format_message())
+        return error.exit_code
+    if isinstance(error, TileSamError):
+        notice(str(error))
+    elif isinstance(error, OSError) and error.strerror:
+        notice(f"Cannot use {error.filename}: {error.strerror}." if error.filename else f"{error.strerror}.")
+    elif isinstance(error, MemoryError):
+        notice("There is not enough memory for this.")
+    else:
+        _log.error("Unexpected error", exc_info=error)
+        notice(f"TileSAM hit a bug ({type(error).__name__}: {error}); run it again with --verbose to see where.")
+    return _INTERRUPTED if isinstance(error, Cancelled) else 1

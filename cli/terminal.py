@@ -1,0 +1,90 @@
+"""Progress, notices and reports for the commands. Users' text is never read as markup."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tilesam.core.errors import InputError
+from tilesam.core.progress import OnProgress, Progress, unwatched
+
+if TYPE_CHECKING:
+    from tilesam.core.engine.report import Report
+
+_STAGE_LABELS = {
+    "download": "Downloading",
+    "load": "Loading",
+    "check": "Checking the device",
+    "compile": "Compiling",
+    "run": "Running",
+    "save": "Saving",
+}
+
+
+def notice(sentence: str) -> None:
+    """Tell the user something on standard error, which keeps standard output for results."""
+    print(sentence, file=sys.stderr)
+
+
+@contextmanager
+def progress_bar() -> Iterator[OnProgress]:
+    """A bar on a terminal, gone when the block ends. Elsewhere only a download is announced."""
+    if sys.stderr is None or not sys.stderr.isatty():
+        yield _announce_downloads()
+        return
+
+    from rich import progress as rich_progress
+    from rich.console import Console
+
+    columns = (
+        rich_progress.TextColumn("{task.description}", markup=False),
+        rich_progress.BarColumn(),
+        rich_progress.TaskProgressColumn(),
+    )
+    with rich_progress.Progress(*columns, console=Console(stderr=True, markup=False), transient=True) as bar:
+        task = bar.add_task("Starting", total=None)
+
+        def show(progress: Progress) -> None:
+            # Rich reads a total of None as "unchanged", so an unknown total is set on the task itself.
+            bar.tasks[0].total = progress.total or None
+            bar.update(task, description=_describe(progress), completed=progress.done)
+
+        yield show
+
+
+def _describe(progress: Progress) -> str:
+    return f"{_STAGE_LABELS[progress.stage]}: {progress.detail}" if progress.detail else _STAGE_LABELS[progress.stage]
+
+
+def _announce_downloads() -> OnProgress:
+    if sys.stderr is None:
+        return unwatched
+    announced: set[str] = set()
+
+    def show(progress: Progress) -> None:
+        if progress.stage == "download" and progress.detail not in announced:
+            announced.add(progress.detail)
+            notice(_describe(progress))
+
+    return show
+
+
+def deliver_report(report: "Report", path: Path | None) -> None:
+    """Show each fallback, and write the report as JSON if `--report` asked for it."""
+    from tilesam.core.engine.explain import fallback_text
+
+    for fallback in report.fallbacks:
+        notice(fallback_text(fallback))
+    if path is not None:
+        path.write_text(json.dumps(report.as_dict(), indent=2) + "\n", encoding="utf-8")
+
+
+def require_writable(*paths: Path | None) -> None:
+    """Refuse a hopeless output path before the work and not after it."""
+    for path in filter(None, paths):
+        if path.is_dir():
+            raise InputError(f"Cannot write {path}: it is a folder.")
+        if not path.parent.is_dir():
+            raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")

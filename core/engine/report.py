@@ -1,0 +1,106 @@
+"""What ran where, as plain values. The status panel, the command line and `--report` all show these."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from tilesam.core.records import DeviceInfo, Fallback, StepTime
+
+ONNX_RUNTIME = "ONNX Runtime on the CPU"
+REPORT_VERSION = 1
+
+Backend = Literal["opencl", "onnxruntime", "mixed"]
+Precision = Literal["float32", "tf32"]
+CheckStatus = Literal["passed", "portable", "failed", "unchecked"]
+"""`portable`: the tuned kernels failed the check and the portable ones passed."""
+
+
+@dataclass(frozen=True)
+class Report:
+    """A snapshot. `launches`, `tiled`, `usage` and `steps` cover the last encode and the last click."""
+
+    model: str
+    backend: Backend
+    device: str
+    """The device's name, or `ONNX_RUNTIME`."""
+    device_info: DeviceInfo | None = None
+    precision: Precision = "float32"
+    """Of the encoder's matrix products. Everything else is always float32."""
+    limits: dict[str, int] = field(default_factory=dict)
+    """The limits in force, by their names in `Limits`. Empty on ONNX Runtime."""
+    emulated: list[str] = field(default_factory=list)
+    """The limits that the user set below the device's own."""
+    usage: dict[str, int] = field(default_factory=dict)
+    """The most that was used of each limit."""
+    launches: int = 0
+    tiled: int = 0
+    timings_ms: dict[str, float] = field(default_factory=dict)
+    """A Segmenter's are "start", "encode" and "click", each once it has happened."""
+    adaptations: list[str] = field(default_factory=list)
+    fallbacks: list[Fallback] = field(default_factory=list)
+    variants: list[str] = field(default_factory=list)
+    steps: list[StepTime] = field(default_factory=list)
+    """The slowest steps, slowest first."""
+    driver_log: str = ""
+    """What the driver printed when it last failed."""
+
+    @property
+    def fell_back(self) -> bool:
+        """Whether the summary is amber and not green."""
+        return bool(self.fallbacks)
+
+    def summary(self) -> str:
+        """One line for someone who has never heard of OpenCL."""
+        if self.device_info is None:
+            place = "the processor, without OpenCL"
+        else:
+            kind = {"gpu": "the graphics card", "cpu": "the processor", "other": "an accelerator"}
+            place = f"{kind[self.device_info.kind]} ({self.device_info.name})"
+        line = f"Running on {place}"
+        if self.backend == "mixed":
+            line += ", partly without OpenCL"
+        if self.emulated:
+            line += ", with emulated limits"
+        if self.fallbacks:
+            more = f" (and {len(self.fallbacks) - 1} more)" if len(self.fallbacks) > 1 else ""
+            line += f". {self.fallbacks[0].what} could not be used{more}"
+        return line + "."
+
+    def as_dict(self) -> dict[str, Any]:
+        """What `--report` writes as JSON."""
+        return {"version": REPORT_VERSION, **asdict(self)}
+
+    def as_text(self) -> str:
+        """The whole report as plain text, to paste into a bug report."""
+        from tilesam.core.engine.explain import report_text
+
+        return report_text(self)
+
+
+@dataclass(frozen=True)
+class DeviceVerdict:
+    """One entry of the device picker: an OpenCL device, or ONNX Runtime (whose `info` is None)."""
+
+    choice: str
+    """What to pass as `device` to use it."""
+    name: str
+    info: DeviceInfo | None
+    status: CheckStatus
+    reason: str = ""
+    """Why the check was not passed in full."""
+    chosen: bool = False
+    why: str = ""
+    """Why it was, or was not, chosen."""
+    adaptations: list[str] = field(default_factory=list)
+    """How the model is fitted to this device."""
+
+    @property
+    def status_text(self) -> str:
+        return _STATUS_TEXTS[self.status] if self.info else "Always available"
+
+
+_STATUS_TEXTS = {
+    "passed": "Passed the check",
+    "portable": "Passed the check with the portable kernels only",
+    "failed": "Failed the check",
+    "unchecked": "Not checked yet",
+}
