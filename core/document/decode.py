@@ -1,0 +1,166 @@
+"""An image file -> `Raster`. The libraries recognise the format; the file's name only words the refusals."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
+from pathlib import PurePath
+from typing import BinaryIO
+
+import numpy as np
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from tilesam.core.document.files import cause
+from tilesam.core.document.raster import (
+    MAX_PIXELS,
+    Header,
+    Raster,
+    Space,
+    bands,
+    check_size,
+    upright_size,
+    valid_orientation,
+)
+from tilesam.core.errors import InputError, TileSamError
+
+IMAGE_SUFFIXES = frozenset(
+    ".avif .bmp .gif .heic .heif .hif .jfif .jp2 .jpe .jpeg .jpg .pbm .pgm .png .ppm .tif .tiff .webp".split()  # noqa: SIM905
+)
+RAW_SUFFIXES = frozenset(
+    ".3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .iiq .kdc .mef .mos .mrw .nef .nrw .orf .pef .raf .raw .rw2 .rwl"  # noqa: SIM905
+    " .sr2 .srf .srw .x3f".split()
+)
+
+# Named, because some of Pillow's other plugins start outside programs. TIFF goes to tifffile first.
+_PILLOW_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "AVIF", "HEIF", "JPEG2000")
+_DEEP_MODES = ("I", "F", "I;16", "I;16L", "I;16B", "I;16N")
+
+
+def raw_refusal(name: str) -> InputError:
+    return InputError(
+        f"{name} is a camera RAW file; develop it in a RAW editor, such as darktable or RawTherapee,"
+        " and open the JPEG or TIFF that it exports."
+    )
+
+
+def decode(stream: BinaryIO, name: str) -> Raster:
+    with explained(name):
+        image = open_with_pillow(stream, name)
+        if image is None:
+            from tilesam.core.document.tiff import decode_tiff
+
+            return decode_tiff(stream, name)
+        notes = _frame_notes(image, name)
+        raster = _deep_png(stream, image) if _is_deep_png(image) else from_pillow(image)
+        return replace(raster, notes=notes)
+
+
+def decode_header(stream: BinaryIO, name: str) -> Header:
+    with explained(name):
+        image = open_with_pillow(stream, name)
+        if image is None:
+            from tilesam.core.document.tiff import tiff_header
+
+            return tiff_header(stream, name)
+        orientation = _orientation(image)
+        return Header(upright_size(image.size, orientation), _applied_orientation(image) or orientation)
+
+
+@contextmanager
+def explained(name: str) -> Iterator[None]:
+    """Turns a decoder's failure into one sentence. On damaged data, decoders raise exceptions of every type."""
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module=r"PIL\.")
+            yield
+    except TileSamError:
+        raise
+    except Image.DecompressionBombError as error:
+        raise InputError(f"{name} is past the limit of {MAX_PIXELS // 10**6} megapixels.") from error
+    except MemoryError as error:
+        raise InputError(f"Cannot open {name}: {cause(error)}.") from error
+    except Exception as error:
+        raise InputError(f"{name} is damaged or cut short ({cause(error)}).") from error
+
+
+def open_with_pillow(stream: BinaryIO, name: str) -> Image.Image | None:
+    """The image with only its header read, or None if it is not one of Pillow's share of the formats."""
+    _prepare_pillow()
+    try:
+        image = Image.open(stream, formats=_PILLOW_FORMATS)
+    except UnidentifiedImageError:
+        stream.seek(0)
+        return None
+    check_size(image.size, name)
+    return image
+
+
+def has_raw_suffix(name: str) -> bool:
+    return PurePath(name).suffix.lower() in RAW_SUFFIXES
+
+
+@cache
+def _prepare_pillow() -> None:
+    import pi_heif
+
+    pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+    if Image.MAX_IMAGE_PIXELS is not None:
+        Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+
+
+def from_pillow(image: Image.Image) -> Raster:
+    before = _orientation(image) if image.format == "TIFF" else 1
+    image.load()
+    orientation = _orientation(image)
+    # Pillow's TIFF plugin and libheif turn the pixels themselves, and drop the tag.
+    applied = _applied_orientation(image) or (before if before not in (1, orientation) else None)
+    profile = image.info.get("icc_profile") or None
+    if image.mode in _DEEP_MODES:
+        return Raster(np.asarray(image)[..., None], "grey", profile, applied or orientation, bool(applied))
+
+    space: Space = "cmyk" if image.mode == "CMYK" else "grey" if image.mode in ("1", "L", "LA", "La") else "rgb"
+    mode = {"cmyk": "CMYK", "grey": "L", "rgb": "RGB"}[space] + ("A" if image.has_transparency_data else "")
+    width, height = image.size
+    samples = np.empty((height, width, len(mode)), np.uint8)
+    for rows in bands(height, width):
+        band = image.crop((0, rows.start, width, rows.stop))
+        samples[rows] = np.atleast_3d(np.asarray(band if band.mode == mode else band.convert(mode)))
+    return Raster(samples, space, None if image.mode == "LAB" else profile, applied or orientation, bool(applied))
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        return valid_orientation(image.getexif().get(ExifTags.Base.Orientation))
+    except Exception:
+        # Damaged metadata is no reason to refuse good pixels.
+        return 1
+
+
+def _applied_orientation(image: Image.Image) -> int | None:
+    orientation = valid_orientation(image.info.get("original_orientation"))
+    return orientation if orientation != 1 else None
+
+
+def _is_deep_png(image: Image.Image) -> bool:
+    return image.format == "PNG" and any(";16" in str(tile.args) for tile in getattr(image, "tile", ()))
+
+
+def _deep_png(stream: BinaryIO, image: Image.Image) -> Raster:
+    """Pillow would keep only the high byte of 16-bit colour, which leaves 12-bit data nearly black."""
+    from imagecodecs import png_decode
+
+    orientation = _orientation(image)
+    stream.seek(0)
+    samples = np.atleast_3d(png_decode(stream.read()))
+    return Raster(samples, "grey" if samples.shape[2] < 3 else "rgb", image.info.get("icc_profile"), orientation)
+
+
+def _frame_notes(image: Image.Image, name: str) -> tuple[str, ...]:
+    frames = getattr(image, "n_frames", 1)
+    if image.format == "MPO":
+        # Cameras store previews and gain maps as further frames, which nobody thinks of as pictures.
+        entries = getattr(image, "mpinfo", {}).get(0xB002, ())
+        if not any(entry["Attribute"]["MPType"].startswith("Multi-Frame") for entry in entries):
+            return ()
+    return (f"{name} has {frames} frames; frame {image.tell() + 1} is used.",) if frames > 1 else ()
