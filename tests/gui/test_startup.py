@@ -1,0 +1,96 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import PySide6
+import pytest
+
+from tilesam import assets
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="breaks Linux's libraries and displays")
+
+START = """
+import sys
+from tilesam.core import TileSamError
+from tilesam.gui.startup import create_application, explained_imports
+try:
+    with explained_imports():
+        import PySide6.QtWidgets
+except TileSamError as error:
+    sys.exit(str(error))
+application = create_application()
+assert create_application() is application
+print(application.platformName())
+"""
+# A path, so that X looks for a socket file that is not there and tries nothing else.
+DEAD_DISPLAY = "/nonexistent/display:0"
+
+
+@pytest.fixture
+def start(tmp_path):
+    def start(broken_library=None, **settings):
+        if broken_library:
+            (tmp_path / broken_library).touch()
+        # With only this folder on the PATH, no real notification can appear.
+        environment = {"PATH": str(tmp_path), "LD_LIBRARY_PATH": str(tmp_path), "HOME": str(tmp_path), **settings}
+        return subprocess.run([sys.executable, "-c", START], env=environment, capture_output=True, text=True)
+
+    return start
+
+
+def sentence_of(result):
+    assert result.returncode == 1
+    assert "Traceback" not in result.stderr
+    return result.stderr.splitlines()[-1]
+
+
+def test_a_good_start_says_nothing(start):
+    result = start(QT_QPA_PLATFORM="offscreen", LC_ALL="C.UTF-8")
+    assert (result.returncode, result.stdout, result.stderr) == (0, "offscreen\n", "")
+
+
+def test_no_display(start):
+    assert "there is no display" in sentence_of(start())
+
+
+def test_a_display_that_is_not_there(start):
+    assert f"cannot use the display '{DEAD_DISPLAY}'" in sentence_of(start(DISPLAY=DEAD_DISPLAY))
+
+
+def test_an_unknown_platform(start):
+    assert "QT_QPA_PLATFORM=nonsense" in sentence_of(start(QT_QPA_PLATFORM="nonsense"))
+
+
+@pytest.mark.parametrize(
+    ("library", "package"),
+    [("libEGL.so.1", "libegl1"), ("libxcb-cursor.so.0", "libxcb-cursor0"), ("libxcb-icccm.so.4", "libxcb-icccm4")],
+)
+def test_a_missing_library_is_named_with_its_package(start, library, package):
+    sentence = sentence_of(start(library, DISPLAY=DEAD_DISPLAY))
+    assert f"lacks {library};" in sentence
+    assert f"'sudo apt install {package}'" in sentence
+
+
+def test_without_a_terminal_the_desktop_is_told(start, tmp_path):
+    (tmp_path / "notify-send").write_text('#!/bin/sh\necho "$2" > "$HOME/shown"\n')
+    (tmp_path / "notify-send").chmod(0o755)
+    sentence = sentence_of(start("libEGL.so.1", DISPLAY=DEAD_DISPLAY))
+    assert (tmp_path / "shown").read_text() == sentence + "\n"
+
+
+def test_the_list_of_libraries_covers_what_qt_links_to():
+    qt = Path(PySide6.__file__).parent / "Qt"
+    binaries = [qt / "plugins" / "platforms" / "libqxcb.so", qt / "lib" / "libQt6Widgets.so.6"]
+    listed = assets.QT_LIBRARIES.read_text().split()[::2]
+
+    def system_libraries(files):
+        found = re.findall(r"(\S+) => (\S+)", subprocess.check_output(["ldd", *files], text=True))
+        return {name: path for name, path in found if not os.path.realpath(path).startswith(str(qt.resolve()))}
+
+    needed = system_libraries(binaries)
+    brought_in = system_libraries([path for name, path in needed.items() if name in listed])
+    always_there = {"libstdc++.so.6", "libgcc_s.so.1", "libdl.so.2", "libpthread.so.0", "librt.so.1"}
+    part_of_glib = {"libgthread-2.0.so.0"}
+    assert set(needed) - set(listed) - set(brought_in) - always_there - part_of_glib == set()
