@@ -1,0 +1,110 @@
+"""A folder's classes. Objects hold a class's id, so a new name or colour shows everywhere at once."""
+
+import colorsys
+import secrets
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from tilesam.core.errors import InputError
+
+# A class map has 16 bits, and its highest value means "ignore".
+MAX_CLASS_ID = 65_534
+MAX_NAME_LENGTH = 200
+
+
+def nth_colour(number: int) -> str:
+    """ "#rrggbb". Hues step by the golden angle, so that neighbouring numbers never look alike."""
+    saturation, value = ((0.78, 0.98), (0.62, 0.92), (0.88, 0.84))[(number - 1) // 8 % 3]
+    channels = colorsys.hsv_to_rgb((0.58 + (number - 1) * 0.381966) % 1, saturation, value)
+    return "#" + bytes(round(channel * 255) for channel in channels).hex()
+
+
+def clean_name(name: str) -> str:
+    """The one spelling of names that look the same."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
+@dataclass(frozen=True)
+class ObjectClass:
+    id: int
+    """From 1. It is the class's number in every export, and is never given to another class."""
+    name: str
+    colour: str
+    key: str = field(default_factory=lambda: secrets.token_hex(6))
+    """Tells this class from one with the same id in another folder, when an image moves with its saved work."""
+
+
+@dataclass(frozen=True)
+class ClassList:
+    """Immutable, so that undo can keep old ones. Iterates in the order of creation."""
+
+    entries: tuple[ObjectClass, ...] = ()
+    removed: tuple[ObjectClass, ...] = ()
+
+    def __iter__(self) -> Iterator[ObjectClass]:
+        return iter(self.entries)
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def get(self, class_id: int | None) -> ObjectClass | None:
+        return next((entry for entry in self.entries if entry.id == class_id), None)
+
+    def named(self, name: str) -> ObjectClass | None:
+        name = clean_name(name)
+        return next((entry for entry in self.entries if entry.name == name), None)
+
+    def add(self, name: str, colour: str | None = None) -> tuple[Self, ObjectClass]:
+        """The list with a class of this name, and that class. A name that is there already adds nothing."""
+        if existing := self.named(name):
+            return self, existing
+        class_id = self._next_id()
+        entry = ObjectClass(class_id, _checked(name), colour or nth_colour(class_id))
+        return replace(self, entries=(*self.entries, entry)), entry
+
+    def rename(self, class_id: int, name: str) -> Self:
+        other = self.named(name)
+        if other and other.id != class_id:
+            raise InputError(f'There is already a class named "{other.name}".')
+        name = _checked(name)
+        return replace(self, entries=tuple(replace(e, name=name) if e.id == class_id else e for e in self.entries))
+
+    def recolour(self, class_id: int, colour: str) -> Self:
+        return replace(self, entries=tuple(replace(e, colour=colour) if e.id == class_id else e for e in self.entries))
+
+    def remove(self, class_id: int) -> Self:
+        """The class's objects stay, in every image, without a class."""
+        entry = self.get(class_id)
+        if entry is None:
+            return self
+        return type(self)(tuple(e for e in self.entries if e is not entry), (*self.removed, entry))
+
+    def adopt(self, stranger: ObjectClass) -> tuple[Self, ObjectClass | None]:
+        """Finds the class that a file means, or adds it, with its own id if that is free. None if it was removed."""
+        if any(entry.key == stranger.key for entry in self.removed):
+            return self, None
+        known = next((entry for entry in self.entries if entry.key == stranger.key), None) or self.named(stranger.name)
+        if known:
+            return self, known
+        is_free = 1 <= stranger.id <= MAX_CLASS_ID and all(e.id != stranger.id for e in self.entries + self.removed)
+        entry = replace(stranger, id=stranger.id if is_free else self._next_id(), name=_checked(stranger.name))
+        return replace(self, entries=(*self.entries, entry)), entry
+
+    def _next_id(self) -> int:
+        taken = {entry.id for entry in self.entries + self.removed}
+        if max(taken, default=0) < MAX_CLASS_ID:
+            return max(taken, default=0) + 1
+        if len(taken) >= MAX_CLASS_ID:
+            raise InputError(f"A folder can have at most {MAX_CLASS_ID:,} classes.")
+        return min(set(range(1, MAX_CLASS_ID)) - taken)
+
+
+def _checked(name: str) -> str:
+    name = clean_name(name)
+    if not name:
+        raise InputError("A class needs a name.")
+    if len(name) > MAX_NAME_LENGTH:
+        raise InputError(f"A class's name can have at most {MAX_NAME_LENGTH} characters.")
+    return name
