@@ -12,6 +12,7 @@ from typing import Annotated
 
 import typer
 
+from tilesam.cli.launcher import install_launcher
 from tilesam.cli.options import SHARED_FLAGS
 from tilesam.cli.terminal import notice
 from tilesam.cli.window import window
@@ -26,6 +27,7 @@ app = typer.Typer(
 )
 
 app.command("window")(window)
+app.command("install-launcher")(install_launcher)
 
 _INTERRUPTED = 130
 _log = logging.getLogger(__name__)
