@@ -1,0 +1,56 @@
+"""PyInstaller's recipe for Linux, Windows and macOS. It makes a folder, not one file, so that start-up unpacks
+nothing and the LGPL libraries stay replaceable."""
+
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+from PyInstaller.building.api import COLLECT, EXE, PYZ
+from PyInstaller.building.build_main import Analysis
+from PyInstaller.building.osx import BUNDLE
+from PyInstaller.config import CONF
+from PyInstaller.utils.hooks import copy_metadata
+
+from tilesam import assets
+from tilesam.cli.launcher.macos import DOCUMENT_TYPES
+
+sys.path.insert(0, CONF["specpath"])
+import contents
+
+sources, licenses = Path(CONF["workpath"], "sources"), Path(CONF["workpath"], "licenses")
+contents.stage_sources(sources)
+contents.write_licenses(licenses)
+
+analysis = Analysis(
+    [str(contents.HERE / "entry.py")],
+    pathex=[str(sources)],
+    hiddenimports=contents.module_names(sources) + contents.CODEC_MODULES,
+    datas=[*contents.data_files(sources), *copy_metadata("tilesam", recursive=True), (str(licenses), "licenses")],
+    excludes=contents.UNWANTED_MODULES,
+)
+if sys.platform == "linux":
+    analysis.exclude_system_libraries(contents.SYSTEM_LIBRARIES)
+files = [entry for entry in analysis.binaries + analysis.datas if not contents.UNWANTED_QT.search(entry[0])]
+modules = PYZ(analysis.pure)
+
+
+def program(name, *, console):
+    icon = str(assets.ICON_WINDOWS) if sys.platform == "win32" else None
+    return EXE(modules, analysis.scripts, exclude_binaries=True, name=name, console=console, icon=icon, upx=False)
+
+
+programs = [program("tilesam", console=sys.platform != "darwin")]
+if sys.platform == "win32":
+    # A Windows program either has a console or never has one.
+    programs.append(program("tilesam-window", console=False))
+folder = COLLECT(*programs, files, name="TileSAM", upx=False)
+
+if sys.platform == "darwin":
+    BUNDLE(
+        folder,
+        name="TileSAM.app",
+        icon=str(assets.ICON_MACOS),
+        bundle_identifier="tilesam.app",
+        version=version("tilesam"),
+        info_plist={"CFBundleDocumentTypes": DOCUMENT_TYPES},
+    )
