@@ -12,8 +12,10 @@ from typing import Annotated
 
 import typer
 
+from tilesam.cli.export import export, import_
 from tilesam.cli.launcher import install_launcher
 from tilesam.cli.options import SHARED_FLAGS
+from tilesam.cli.segment import segment
 from tilesam.cli.terminal import notice
 from tilesam.cli.window import window
 from tilesam.core.errors import Cancelled, DeviceError, InputError, TileSamError
@@ -27,6 +29,9 @@ app = typer.Typer(
 )
 
 app.command("window")(window)
+app.command("segment")(segment)
+app.command("export")(export)
+app.command("import")(import_)
 app.command("install-launcher")(install_launcher)
 
 _INTERRUPTED = 130

@@ -55,7 +55,7 @@ def progress_bar() -> Iterator[OnProgress]:
 
 
 def _describe(progress: Progress) -> str:
-    return f"{_STAGE_LABELS[progress.stage]}: {progress.detail}" if progress.detail else _STAGE_LABELS[progress.stage]
+    return progress.detail or _STAGE_LABELS[progress.stage]
 
 
 def _announce_downloads() -> OnProgress:

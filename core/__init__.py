@@ -7,8 +7,14 @@ from typing import Any
 _HOMES = {
     "Cancelled": "errors",
     "DeviceError": "errors",
+    "Embedding": "engine.segmenter",
+    "Fallback": "records",
     "InputError": "errors",
     "ModelError": "errors",
+    "Prediction": "sam.prediction",
+    "Progress": "progress",
+    "Report": "engine.report",
+    "Segmenter": "engine.segmenter",
     "TileSamError": "errors",
 }
 

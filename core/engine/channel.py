@@ -1,0 +1,79 @@
+"""Messages between the app and its worker: small ones through a pipe, their arrays through shared memory.
+
+The memory has no name in any file system, so it vanishes with the last process that maps it, however that ends.
+"""
+
+import mmap
+import os
+import pickle
+import sys
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from multiprocessing import connection
+from typing import Any
+
+from tilesam.core.limits import MIB
+
+# Holds an embedding and a prompt. Arrays that do not fit go through the pipe, which is only slower.
+AREA_BYTES = 8 * MIB
+
+
+class Channel:
+    """One end. The two ends share one area, so they must take turns to send arrays, as a call and its reply do."""
+
+    def __init__(self, pipe: Any, area: mmap.mmap) -> None:
+        self.pipe = pipe
+        self._area = memoryview(area)
+
+    def send(self, message: object) -> None:
+        spans: list[tuple[int, int]] = []
+
+        def goes_through_pipe(buffer: pickle.PickleBuffer) -> bool:
+            start = spans[-1][1] if spans else 0
+            end = start + buffer.raw().nbytes
+            if end > AREA_BYTES:
+                return True
+            self._area[start:end] = buffer.raw()
+            spans.append((start, end))
+            return False
+
+        body = pickle.dumps(message, protocol=5, buffer_callback=goes_through_pipe)
+        self.pipe.send((spans, body))
+
+    def receive(self) -> Any:
+        spans, body = self.pipe.recv()
+        return pickle.loads(body, buffers=[bytearray(self._area[start:end]) for start, end in spans])
+
+    def has_message(self, timeout: float = 0) -> bool:
+        """Also true when the other end has gone, in which case `receive` raises EOFError."""
+        return bool(connection.wait([self.pipe], timeout))
+
+
+@contextmanager
+def open_channel() -> Iterator[tuple[Channel, str, list[int]]]:
+    """Our end, the address of the other, and the handles that a child must inherit within the block to use it."""
+    ours, theirs = connection.Pipe()
+    with theirs:
+        if sys.platform == "win32":
+            tag = f"tilesam-{uuid.uuid4().hex}"
+            yield Channel(ours, mmap.mmap(-1, AREA_BYTES, tag)), f"{theirs.fileno()},{tag}", [theirs.fileno()]
+        else:
+            in_memory = hasattr(os, "memfd_create")
+            with os.fdopen(os.memfd_create("tilesam"), "r+b") if in_memory else tempfile.TemporaryFile() as backing:
+                backing.truncate(AREA_BYTES)
+                handles = [theirs.fileno(), backing.fileno()]
+                yield Channel(ours, mmap.mmap(backing.fileno(), AREA_BYTES)), "{},{}".format(*handles), handles
+
+
+def join_channel(address: str) -> Channel:
+    """The worker's end of a channel."""
+    pipe, area = address.split(",")
+    # A linker that the driver starts must not hold the pipe open, or a crash would look like a hang.
+    if sys.platform == "win32":
+        os.set_handle_inheritable(int(pipe), False)
+        return Channel(connection.PipeConnection(int(pipe)), mmap.mmap(-1, AREA_BYTES, area))
+    os.set_inheritable(int(pipe), False)
+    with os.fdopen(int(area), "r+b") as backing:
+        return Channel(connection.Connection(int(pipe)), mmap.mmap(backing.fileno(), AREA_BYTES))

@@ -1,0 +1,44 @@
+"""In the worker: runs small networks on a device and compares the results with NumPy's."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tilesam.core.engine import known_answers
+from tilesam.core.engine.faults import Fault
+from tilesam.core.engine.known_answers import Case
+from tilesam.core.engine.ladder import tuned_among
+from tilesam.core.executor import Device, Network
+from tilesam.core.progress import OnProgress, Progress
+
+# Of the largest answer. Sound float32 is a hundred times closer, and a lost term of a sum is far beyond.
+_TOLERANCE = 5e-4
+
+
+def probe(device: Device, progress: OnProgress) -> None:
+    """Build, launch and read back once, with no tuned kernel. Some drivers list a device and can do none of it."""
+    _run(device, known_answers.simplest(), Progress("check"), progress)
+
+
+def check(device: Device, progress: OnProgress) -> frozenset[str]:
+    """The kernel variants that gave the right answers. Raises Fault at the first wrong one."""
+    cases = known_answers.cases()
+    variants: set[str] = set()
+    for done, case in enumerate(cases):
+        variants |= _run(device, case, Progress("check", done, len(cases)), progress)
+    return frozenset(variants)
+
+
+def _run(device: Device, case: Case, step: Progress, progress: OnProgress) -> frozenset[str]:
+    # To the user, the compiling and running of a case are all one step of the check.
+    step = replace(step, detail=f"Checking {device.info.name}")
+    progress(step)
+    network = Network(device, case.model)
+    (result,) = network.run(case.feeds, progress=lambda _: progress(step)).values()
+    variants = network.stats.variants
+    network.close()
+    if not np.abs(np.asarray(result) - case.answer).max() <= _TOLERANCE * np.abs(case.answer).max():  # Or NaN.
+        fault = Fault(f"It gave a wrong answer for {case.name}.", "wrong")
+        fault.suspects = tuned_among(variants)
+        raise fault
+    return variants

@@ -1,0 +1,123 @@
+"""What is remembered about each device between starts: one small file for each device, driver and set of caps."""
+
+import hashlib
+import json
+import os
+import sys
+import time
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_cache_path
+
+from tilesam import kernels
+from tilesam.core.limits import Caps
+from tilesam.core.records import DeviceInfo
+
+# Part of every file's name, so a file of another version is never read. Raise it when the check changes too.
+_VERSION = 1
+_LISTING_MEMORY_SECONDS = 24 * 60 * 60
+_DRIVER_VARIABLES = ("OCL_ICD_", "OPENCL_", "RUSTICL_")
+
+
+@dataclass(frozen=True)
+class Demotion:
+    """Kernel variants that are not to be used, and why."""
+
+    avoid: list[str]
+    why: str
+    advice: str
+
+
+@dataclass(frozen=True)
+class Verdict:
+    passed: dict[str, list[str]] = field(default_factory=dict)
+    """The variants that gave the known answers, under those that were avoided then, joined by commas."""
+    demotions: list[Demotion] = field(default_factory=list)
+    failure: str = ""
+    """Why the device is not to be used at all."""
+    advice: str = ""
+    last_fault: float = 0
+    """When it last failed after passing the check."""
+    tensor_cores: dict[str, float] = field(default_factory=dict)
+    """For each set of weights, how far TF32 was from float32."""
+
+    @property
+    def avoid(self) -> frozenset[str]:
+        return frozenset(variant for demotion in self.demotions for variant in demotion.avoid)
+
+
+def recall(info: DeviceInfo, caps: Caps) -> Verdict:
+    try:
+        stored = json.loads(_device_file(info, caps).read_bytes())
+        verdict = Verdict(**{**stored, "demotions": [Demotion(**each) for each in stored["demotions"]]})
+    except (OSError, ValueError, TypeError, KeyError):
+        return Verdict()  # A damaged file only costs a new check.
+    return verdict
+
+
+def remember(info: DeviceInfo, caps: Caps, **changes: Any) -> None:
+    _write(_device_file(info, caps), asdict(replace(recall(info, caps), **changes)))
+
+
+def recall_hung_listing() -> str:
+    """Why listing the devices was given up, if it was lately. No driver could be asked its version, so this expires."""
+    with suppress(OSError, ValueError):
+        if 0 <= time.time() - _listing_file().stat().st_mtime < _LISTING_MEMORY_SECONDS:
+            return str(json.loads(_listing_file().read_bytes()))
+    return ""
+
+
+def remember_hung_listing(why: str) -> None:
+    _write(_listing_file(), why)
+
+
+def forget_all() -> None:
+    for path in _folder().glob("*.json"):
+        with suppress(OSError):
+            path.unlink()
+
+
+def _folder() -> Path:
+    return user_cache_path("tilesam", appauthor=False) / "devices"
+
+
+def _file(*identity: object) -> Path:
+    return _folder() / f"{hashlib.sha256(repr((_VERSION, *identity)).encode()).hexdigest()[:32]}.json"
+
+
+def _device_file(info: DeviceInfo, caps: Caps) -> Path:
+    # Some drivers derive these two from the memory that is free at the moment.
+    steady_info = replace(info, limits=replace(info.limits, device_memory=0, max_buffer=0))
+    return _file(steady_info, sorted(caps.items()), _kernel_sources())
+
+
+def _listing_file() -> Path:
+    variables = sorted(item for item in os.environ.items() if item[0].startswith(_DRIVER_VARIABLES))
+    registered = []
+    if sys.platform == "linux":
+        with suppress(OSError):
+            registered = sorted((path.name, path.stat().st_ctime) for path in Path("/etc/OpenCL/vendors").glob("*.icd"))
+    return _file("listing", variables, registered)
+
+
+@cache
+def _kernel_sources() -> str:
+    """A verdict is about our kernels as much as about the driver."""
+    sources = sorted(Path(kernels.__file__).parent.rglob("*.cl"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
+def _write(path: Path, value: object) -> None:
+    """A cache that cannot be written only makes the next start slower."""
+    temporary = path.with_suffix(f".{os.getpid()}.tmp")
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            temporary.write_text(json.dumps(value, indent=1), encoding="ascii")
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
