@@ -1,0 +1,1 @@
+"""SAM's networks, written as builders of standard ONNX graphs."""

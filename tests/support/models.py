@@ -1,0 +1,41 @@
+"""Fixtures that give the path of a model, for `--model` or `Segmenter(model=...)`."""
+
+from pathlib import Path
+
+import pytest
+
+STANDIN = Path(__file__).parents[3] / "shared" / "models" / "tinyvit_standin.pt"
+
+
+@pytest.fixture(scope="session")
+def toy_model(tmp_path_factory):
+    """A folder with a tiny ONNX pair that selects the pixels whose colour is like the clicked ones: see toy.py."""
+    from support.toy import write_toy
+
+    return write_toy(tmp_path_factory.mktemp("models") / "toy")
+
+
+@pytest.fixture(scope="session")
+def seeded_checkpoint(tmp_path_factory):
+    """MobileSAM's architecture with random weights, saved as the official file is. Its masks mean nothing."""
+    from support.checkpoints import seeded_weights, torch_save
+
+    weights = seeded_weights()
+    weights._metadata = {"": {"version": 1}}
+    return torch_save(weights, tmp_path_factory.mktemp("models") / "seeded.pt", folder="mobile_sam", location="cuda:0")
+
+
+@pytest.fixture(scope="session")
+def standin():
+    """MobileSAM's architecture with weights distilled from SAM ViT-B. They are not MobileSAM's."""
+    if not STANDIN.is_file():
+        pytest.skip("the stand-in weights are not beside this checkout")
+    return STANDIN
+
+
+@pytest.fixture(scope="session")
+def vit_b():
+    """The real SAM ViT-B, downloaded on first use."""
+    from tilesam.core.sam import locate
+
+    return locate("sam-vit-b").path
