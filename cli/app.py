@@ -12,6 +12,7 @@ from typing import Annotated
 
 import typer
 
+from tilesam.cli.devices import devices
 from tilesam.cli.export import export, import_
 from tilesam.cli.launcher import install_launcher
 from tilesam.cli.options import SHARED_FLAGS
@@ -30,6 +31,7 @@ app = typer.Typer(
 
 app.command("window")(window)
 app.command("segment")(segment)
+app.command("devices")(devices)
 app.command("export")(export)
 app.command("import")(import_)
 app.command("install-launcher")(install_launcher)

@@ -63,8 +63,11 @@ def decode_header(stream: BinaryIO, name: str) -> Header:
             from tilesam.core.document.tiff import tiff_header
 
             return tiff_header(stream, name)
+        is_simple = image.mode in ("L", "P", "RGB") and not image.has_transparency_data and not _is_deep_png(image)
+        kind = "JPEG" if image.format == "MPO" else str(image.format)
         orientation = _orientation(image)
-        return Header(upright_size(image.size, orientation), _applied_orientation(image) or orientation)
+        size = upright_size(image.size, orientation)
+        return Header(size, _applied_orientation(image) or orientation, kind, is_simple and kind in ("JPEG", "PNG"))
 
 
 @contextmanager

@@ -4,6 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tilesam.core.document.masks import Box, Mask, padded
+from tilesam.core.errors import InputError
+
+MAX_FEATHER = 200
 
 
 def matte(rgb: NDArray[np.uint8], mask: Mask, *, refine: bool, feather: float) -> tuple[NDArray[np.uint8], Box]:
@@ -14,3 +17,8 @@ def matte(rgb: NDArray[np.uint8], mask: Mask, *, refine: bool, feather: float) -
     if feather > 0:
         alpha = cv2.GaussianBlur(alpha, (0, 0), feather / 2).astype(np.uint8)
     return alpha, box
+
+
+def check_feather(feather: float) -> None:
+    if not 0 <= feather <= MAX_FEATHER:
+        raise InputError(f"The feathering must be from 0 to {MAX_FEATHER} pixels, not {feather:g}.")

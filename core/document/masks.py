@@ -1,5 +1,6 @@
 """`Mask`: an immutable set of an image's pixels, whose memory follows its outline and not its area."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -57,6 +58,25 @@ class Mask:
         return cls._from_flips(np.cumsum(counts)[: counts.size // 2 * 2], size)
 
     @classmethod
+    def from_labels(cls, labels: NDArray[Any]) -> dict[int, Self]:
+        """A mask for each non-zero value of an HxW integer array, in ascending order, from one pass over it."""
+        values = labels.ravel(order="F")
+        starts = np.concatenate(([0], np.flatnonzero(values[1:] != values[:-1]) + 1))
+        runs = np.stack((starts, np.append(starts[1:], values.size)), axis=1)
+        order = np.argsort(values[starts], kind="stable")
+        distinct, firsts = np.unique(values[starts][order], return_index=True)
+        groups = zip(distinct, np.split(runs[order], firsts[1:]), strict=True)
+        size = labels.shape[1], labels.shape[0]
+        return {int(value): cls._from_flips(group.ravel(), size) for value, group in groups if value}
+
+    @classmethod
+    def union(cls, masks: Iterable[Self], size: Size) -> Self:
+        flips = np.concatenate([cls(size).flips, *(mask.flips for mask in masks)]).astype(np.int64)
+        order = np.argsort(flips, kind="stable")
+        depth = np.cumsum(np.where(order % 2, -1, 1))
+        return cls._from_flips(flips[order][np.diff(depth > 0, prepend=False)], size)
+
+    @classmethod
     def _from_flips(cls, flips: NDArray[np.int64], size: Size) -> Self:
         # Two flips at one place cancel; without them, equal masks have equal bytes.
         if (flips[1:] == flips[:-1]).any():
@@ -90,7 +110,7 @@ class Mask:
     @cached_property
     def rle(self) -> str:
         """COCO's compressed run lengths. Kept, so that an autosave encodes only the masks that changed."""
-        counts = np.diff(self.flips.astype(np.int64), prepend=0, append=self.size[0] * self.size[1])
+        counts = np.diff(self.flips, prepend=0, append=self.size[0] * self.size[1]).astype(np.int64)
         return counts_to_text(counts if counts[-1] else counts[:-1])
 
     def contains(self, x: float, y: float) -> bool:

@@ -28,7 +28,7 @@ class MaskObject:
     """From 1, and unique within its image."""
     mask: Mask
     class_id: int | None = None
-    prompt: Clicks = Clicks()  # noqa: RUF009 - it is frozen.
+    prompt: Clicks = Clicks()
     visible: bool = True
     colour: str | None = None
     """ "#rrggbb", where the user chose one for this object alone."""
@@ -44,7 +44,7 @@ class Draft:
     """A selection that is not accepted yet. It is saved so that it outlives a crash, and is never exported."""
 
     mask: Mask
-    prompt: Clicks = Clicks()  # noqa: RUF009 - it is frozen.
+    prompt: Clicks = Clicks()
     object_id: int | None = None
     """The object that was reopened, if one was."""
 

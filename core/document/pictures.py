@@ -61,13 +61,6 @@ def write_cutout(
     write_bytes(path, encode_png(_cut(photo, mask, crop, refine, feather), photo.profile))
 
 
-def encode_photo(photo: Photo) -> bytes:
-    """The whole upright photo as a PNG."""
-    if photo.alpha is None:
-        return encode_png(photo.colours, photo.profile)
-    return encode_png(np.dstack((photo.colours, _at_depth(photo.alpha, photo.colours))), photo.profile)
-
-
 def encode_png(pixels: NDArray[Any], profile: bytes | None = None) -> bytes:
     """HxW, HxWx3 or HxWx4, of 8 or 16 bits."""
     # Higher levels take several times as long on photographs, for a few percent.

@@ -23,6 +23,9 @@ class Header:
 
     size: Size
     orientation: int = 1
+    format: str = "TIFF"
+    is_plain: bool = False
+    """An opaque 8-bit JPEG or PNG in grey or RGB, which every training loader reads as TileSAM does."""
 
 
 @dataclass(frozen=True, eq=False)

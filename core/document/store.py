@@ -32,7 +32,7 @@ class Store:
     def __init__(self, folder: StrPath) -> None:
         self.folder = Path(folder).absolute()
         self.problem: str | None = None
-        """Why the class list cannot be read, if it cannot. Work still loads and saves, with the classes that it names."""
+        """Why the class list cannot be read, if it cannot. Work still loads and saves, with its own classes."""
         self._lock = threading.RLock()
         self._seen: dict[Path, _Stamp | None] = {}
         self._classes = ClassList()

@@ -1,0 +1,89 @@
+"""`tilesam export` and `tilesam import`: saved work to and from other tools' formats."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from tilesam.cli.terminal import notice, progress_bar
+from tilesam.core.errors import InputError
+
+if TYPE_CHECKING:
+    from tilesam.core.document.outcome import Outcome
+
+
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A folder of images with saved work, or one image.")],
+    format_name: Annotated[
+        str,
+        typer.Option("--format", metavar="NAME", help="coco, yolo, labelme, class-png, instance-png, mask or cutout."),
+    ],
+    output: Annotated[
+        Path | None,
+        typer.Option("-o", "--output", metavar="DIR", help="The folder to write. By default, FOLDER/export-NAME."),
+    ] = None,
+    upright: Annotated[
+        bool, typer.Option("--upright", help="Also copy the images into DIR/images, turned upright.")
+    ] = False,
+    crop: Annotated[bool, typer.Option("--crop", help="Crop each cut-out to its object.")] = False,
+    refine: Annotated[
+        bool, typer.Option("--refine/--no-refine", help="Move a cut-out's outline to the photo's own edge.")
+    ] = True,
+    feather: Annotated[float, typer.Option("--feather", metavar="PIXELS", help="Soften a cut-out's edge.")] = 0,
+) -> None:
+    """Write a folder's saved objects as COCO, YOLO, LabelMe or PNG files."""
+    from tilesam.core.document import exports
+    from tilesam.core.document.edges import check_feather
+
+    check_feather(feather)
+    images, format_name = _images(folder), format_name.lower()
+    output = output or (folder if folder.is_dir() else folder.parent) / f"export-{format_name}"
+    if output.suffix.lower() in (".json", ".png", ".yaml", ".zip") and not output.is_dir():
+        raise InputError(f"An export is a folder, but {output} looks like a file; give a folder's name to -o.")
+    options = exports.ExportOptions(upright, crop, refine, feather)
+    with progress_bar() as progress:
+        outcome = exports.export(images, format_name, output, options, progress=progress)
+    deliver(outcome)
+
+
+def import_(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="The folder of images, or one image.")],
+    sources: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[SOURCE ...]",
+            help="COCO or LabelMe JSON files, mask PNGs, or folders of those. By default, the JSON files in FOLDER.",
+        ),
+    ] = None,
+    masks: Annotated[
+        Literal["auto", "binary", "classes", "instances"],
+        typer.Option("--masks", help="What the values of a mask PNG stand for."),
+    ] = "auto",
+) -> None:
+    """Add COCO, LabelMe or PNG annotations to a folder's saved objects."""
+    from tilesam.core.document.imports import import_annotations
+
+    if folder.suffix.lower() == ".json" and not folder.is_dir():
+        raise InputError(f"The images come first: tilesam import FOLDER {folder}")
+    images = _images(folder)
+    sources = sources or [folder if folder.is_dir() else folder.with_suffix(".json")]
+    with progress_bar() as progress:
+        outcome = import_annotations(sources, images, masks=masks, progress=progress)
+    deliver(outcome)
+
+
+def deliver(outcome: "Outcome") -> None:
+    """Tells what was done, and ends with a failure's status if any file was left out."""
+    for sentence in outcome.notes + outcome.problems:
+        notice(sentence)
+    if outcome.problems:
+        raise InputError(f"{outcome.summary} Left out for the reasons above: {len(outcome.problems):,}.")
+    notice(outcome.summary)
+
+
+def _images(folder: Path) -> list[Path]:
+    from tilesam.core.document.listing import gather_images
+
+    if not folder.exists():
+        raise InputError(f"There is no folder {folder}.")
+    return gather_images([folder])
