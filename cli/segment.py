@@ -89,13 +89,9 @@ class _Task:
         if self.prompt is None:
             return sam.segment_everything(sam.encode(photo, progress=progress), progress=progress)
         prompt = self.prompt.within(photo.size)
-        embedding = sam.encode(photo, progress=progress)
         if self.detail:
-            return [
-                sam.predict_in_detail(
-                    photo, prompt.points, prompt.labels, prompt.box, embedding=embedding, progress=progress
-                )
-            ]
+            return [sam.predict_in_detail(photo, prompt.points, prompt.labels, prompt.box, progress=progress)]
+        embedding = sam.encode(photo, progress=progress)
         return [sam.predict(prompt.points, prompt.labels, prompt.box, embedding=embedding, progress=progress)]
 
 

@@ -21,13 +21,21 @@ _UPDATE = {
     "win32": "Install the newest graphics driver from NVIDIA, AMD or Intel itself.",
     "darwin": "Update macOS, which includes the OpenCL driver.",
 }
+_FREE_MEMORY = "Close other programs that use much memory, then choose Check again or start TileSAM anew."
+_NOT_THE_DRIVER = {
+    "memory": _FREE_MEMORY,
+    "killed": _FREE_MEMORY,
+    "bug": "Please report this, with the report that Copy report or --report gives.",
+}
 
 
 def for_no_devices() -> str:
     return _INSTALL.get(sys.platform, _INSTALL["linux"])
 
 
-def for_failed_listing() -> str:
+def for_failed_listing(kind: FaultKind) -> str:
+    if kind in _NOT_THE_DRIVER:
+        return _NOT_THE_DRIVER[kind]
     where = " They are named in /etc/OpenCL/vendors." if sys.platform == "linux" else ""
     return f"One of the installed OpenCL drivers is broken.{where} {_update()} {CHECK_AGAIN}"
 
@@ -35,10 +43,8 @@ def for_failed_listing() -> str:
 def for_fault(info: DeviceInfo, kind: FaultKind, log: str, has_caps: bool) -> str:
     if kind == "unsupported":
         return "Loosen the emulated limits, or use a float32 model." if has_caps else ""
-    if kind in ("memory", "killed"):
-        return "Close other programs that use much memory, then start TileSAM again."
-    if kind == "bug":
-        return "Please report this, with the report that Copy report or --report gives."
+    if kind in _NOT_THE_DRIVER:
+        return _NOT_THE_DRIVER[kind]
     if "unknown target CPU" in log:
         return (
             "This PoCL is too old for this processor. If it came from pip, run 'pip uninstall "

@@ -2,11 +2,10 @@
 
 import platform
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from importlib.metadata import version
+from dataclasses import asdict, dataclass
 
-from tilesam.core.engine.report import Report
-from tilesam.core.limits import GIB, KIB, MIB
+from tilesam.core.engine.report import DeviceVerdict, Report, emulated_limits
+from tilesam.core.limits import GIB, KIB, MIB, Caps
 from tilesam.core.records import DeviceInfo, Fallback
 
 # Each field of Limits: its label, and what it means.
@@ -108,6 +107,8 @@ def fallback_text(fallback: Fallback) -> str:
 
 
 def report_text(report: Report) -> str:
+    from importlib.metadata import version
+
     device = device_rows(report.device_info) if report.device_info else [("Device", report.device)]
     sections = {
         "Run": _aligned(run_rows(report)),
@@ -128,6 +129,24 @@ def report_text(report: Report) -> str:
         if body:
             lines += ["", title, *(f"  {line}" for line in body)]
     return "\n".join(lines) + "\n"
+
+
+def verdict_text(verdict: DeviceVerdict, caps: Caps, model: str) -> str:
+    """One device as `tilesam devices` prints it."""
+    title = f"{verdict.choice}: {verdict.name}" + (" (chosen)" if verdict.chosen else "")
+    rows = [("Check", f"{verdict.status_text}. {verdict.reason}".strip()), ("Choice", verdict.why)]
+    if verdict.info is not None:
+        limits = asdict(verdict.info.limits.tightened(caps))
+        rows += device_rows(verdict.info)[1:]
+        rows += [
+            (row.label, _limit_text(row))
+            for row in limit_rows(limits, verdict.usage, emulated_limits(verdict.info, caps))
+        ]
+    if verdict.launches:
+        fit = "with these adaptations:" if verdict.adaptations else "and needs no adaptation."
+        rows.append(("Model", f"The encoder of {model} runs in {verdict.launches:,} launches, {fit}"))
+        rows += [("", adaptation) for adaptation in verdict.adaptations]
+    return "\n".join([title, *(f"  {line}" for line in _aligned(rows))])
 
 
 def _limit_text(row: LimitRow) -> str:

@@ -47,7 +47,7 @@ def _window_attention(x: Value) -> Value:
 
 
 def _convolution(x: Value, inputs: int, outputs: int, size: int, stride: int = 1, groups: int = 1) -> Value:
-    kernel = _random(outputs, inputs // groups, size, size) / size
+    kernel = _random(outputs, inputs // groups, size, size) / np.float32(size)
     return convolve(x, kernel, _random(outputs), strides=(stride, stride), pads=[size // 2] * 4, group=groups)
 
 

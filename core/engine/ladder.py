@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from tilesam.core.engine import advice, verdicts
@@ -19,7 +19,7 @@ TENSOR = frozenset({"tensor"})
 
 # One crash may be bad luck, such as a laptop that went to sleep. A second within this time is a habit.
 _HABIT_SECONDS = 7 * 24 * 60 * 60
-_REMEMBERED = " This is remembered from an earlier start."
+REMEMBERED = " This is remembered from an earlier start."
 
 _log = logging.getLogger(__name__)
 
@@ -29,8 +29,7 @@ class Listing:
     """The OpenCL devices, or why they could not be listed."""
 
     devices: Sequence[DeviceInfo] = ()
-    failure: str = ""
-    log: str = ""
+    failure: Fault | None = None
 
 
 @dataclass(frozen=True)
@@ -56,30 +55,37 @@ def tuned_among(variants: Iterable[str]) -> frozenset[str]:
 class Ladder:
     """Starts at the best rung that is not known to be bad. It only decides, and runs nothing."""
 
-    def __init__(self, devices: Sequence[DeviceInfo], caps: Caps, named: DeviceInfo | None = None) -> None:
-        """`devices` in the order in which to try them."""
+    def __init__(
+        self,
+        devices: Sequence[DeviceInfo],
+        caps: Caps,
+        named: DeviceInfo | None = None,
+        known: Mapping[int, Verdict] | None = None,
+    ) -> None:
+        """`devices` in the order in which to try them. `known`, by number, replaces what is remembered of them."""
         self.caps = caps
         self.named = named
         self.fallbacks: list[Fallback] = []
         self.driver_log = ""
-        self.verdicts = {info.number: verdicts.recall(info, caps) for info in devices}
+        self.verdicts = dict(known or {info.number: verdicts.recall(info, caps) for info in devices})
         """Includes the faults of this run that are not worth remembering."""
         self._remaining = list(devices)
         self._record(self._skip_known_faults())
 
     @staticmethod
-    def for_request(request: str, caps: Caps, listing: Listing) -> "Ladder":
+    def for_request(request: str, caps: Caps, listing: Listing, known: Mapping[int, Verdict] | None = None) -> "Ladder":
         """Raises InputError for a device that does not exist. One that exists and fails is replaced, with a record."""
         if request == NO_OPENCL:
-            return Ladder([], caps)
+            return Ladder([], caps, known=known)
         if request != AUTO and not listing.failure:
             named = find_named(request, listing.devices)
-            return Ladder([named, *(info for info in ranked(listing.devices) if info != named)], caps, named)
-        ladder = Ladder(ranked(listing.devices), caps)
+            return Ladder([named, *(info for info in ranked(listing.devices) if info != named)], caps, named, known)
+        ladder = Ladder(ranked(listing.devices), caps, known=known)
         if listing.failure:
             what = "OpenCL" if request == AUTO else f"The device that you chose, '{request}',"
-            ladder.driver_log = listing.log
-            ladder._record([(what, f"Listing the devices failed. {listing.failure}", advice.for_failed_listing())])
+            ladder.driver_log = listing.failure.log
+            remedy = advice.for_failed_listing(listing.failure.kind)
+            ladder._record([(what, f"Listing the devices failed. {listing.failure}", remedy)])
         elif not listing.devices:
             ladder._record([("OpenCL", "No OpenCL driver with a device is installed.", advice.for_no_devices())])
         return ladder
@@ -155,11 +161,11 @@ class Ladder:
         while self._remaining and self._verdict.failure:
             verdict = self._verdict
             skipped.append(
-                (self._describe_device(self._remaining.pop(0)), verdict.failure + _REMEMBERED, verdict.advice)
+                (self._describe_device(self._remaining.pop(0)), verdict.failure + REMEMBERED, verdict.advice)
             )
         if self._remaining:
             skipped += [
-                (_describe_variants(demotion.avoid, self._remaining[0]), demotion.why + _REMEMBERED, demotion.advice)
+                (_describe_variants(demotion.avoid, self._remaining[0]), demotion.why + REMEMBERED, demotion.advice)
                 for demotion in self._verdict.demotions
             ]
         return skipped

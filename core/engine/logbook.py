@@ -5,7 +5,7 @@ from itertools import chain
 
 from tilesam.core.engine.equip import Equipment
 from tilesam.core.engine.ladder import Ladder
-from tilesam.core.engine.report import ONNX_RUNTIME, Report
+from tilesam.core.engine.report import ONNX_RUNTIME, Report, emulated_limits
 from tilesam.core.records import RunStats
 from tilesam.core.sam.source import ModelSource
 
@@ -36,7 +36,6 @@ class Logbook:
         for name, used in chain.from_iterable(stats.usage.items() for stats in expected):
             usage[name] = max(used, usage.get(name, 0))
         info = equipment.rung.info
-        own = asdict(info.limits) if info else {}
         limits = asdict(info.limits.tightened(equipment.rung.caps)) if info else {}
         seconds = {"start": self._start_seconds, **{name: entry.seconds for name, entry in entries.items()}}
         adaptations = chain(equipment.model.notes, equipment.adaptations, *(stats.adaptations for stats in expected))
@@ -50,7 +49,7 @@ class Logbook:
             device_info=info,
             precision=equipment.precision,
             limits=limits,
-            emulated=[name for name in limits if limits[name] < own[name]],
+            emulated=emulated_limits(info, equipment.rung.caps) if info else [],
             usage=usage,
             launches=sum(stats.launches for stats in ran),
             tiled=sum(stats.tiled for stats in ran),

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from tilesam.core.limits import Caps
 from tilesam.core.records import DeviceInfo, Fallback, StepTime
 
 ONNX_RUNTIME = "ONNX Runtime on the CPU"
@@ -11,7 +12,7 @@ REPORT_VERSION = 1
 Backend = Literal["opencl", "onnxruntime", "mixed"]
 Precision = Literal["float32", "tf32"]
 CheckStatus = Literal["passed", "portable", "failed", "unchecked"]
-"""`portable`: the tuned kernels failed the check and the portable ones passed."""
+"""`portable`: tuned kernels failed, and the portable ones that replace them passed."""
 
 
 @dataclass(frozen=True)
@@ -92,15 +93,23 @@ class DeviceVerdict:
     """Why it was, or was not, chosen."""
     adaptations: list[str] = field(default_factory=list)
     """How the model is fitted to this device."""
+    launches: int = 0
+    """Of the encoder's plan for this device; 0 when none was made."""
+    usage: dict[str, int] = field(default_factory=dict)
 
     @property
     def status_text(self) -> str:
         return _STATUS_TEXTS[self.status] if self.info else "Always available"
 
 
+def emulated_limits(info: DeviceInfo, caps: Caps) -> list[str]:
+    """The names of the limits that `caps` lower."""
+    return [name for name, own in asdict(info.limits).items() if caps.get(name, own) < own]
+
+
 _STATUS_TEXTS = {
     "passed": "Passed the check",
-    "portable": "Passed the check with the portable kernels only",
+    "portable": "Passed the check with some tuned kernels left out",
     "failed": "Failed the check",
     "unchecked": "Not checked yet",
 }

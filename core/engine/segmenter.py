@@ -2,8 +2,9 @@
 
 import time
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from types import EllipsisType
 from typing import Self
 
@@ -20,7 +21,10 @@ from tilesam.core.engine.supervisor import Station, Supervisor
 from tilesam.core.errors import InputError
 from tilesam.core.limits import Caps
 from tilesam.core.progress import OnProgress, unwatched
-from tilesam.core.sam.conventions import Box
+from tilesam.core.records import RunStats
+from tilesam.core.sam.conventions import Box, Region
+from tilesam.core.sam.detail import Predict, predict_in_detail
+from tilesam.core.sam.everything import BATCH, segment_everything
 from tilesam.core.sam.frame import Frame
 from tilesam.core.sam.prediction import Prediction
 from tilesam.core.sam.prompt import Prompt
@@ -89,8 +93,8 @@ class Segmenter:
 
         def job(station: Station) -> Floats:
             started = time.perf_counter()
-            values: Floats
-            values, stats = station.call("encode", key, pixels, progress=progress)
+            reply: tuple[Floats, RunStats] = station.call("encode", key, pixels, progress=progress)
+            values, stats = reply
             self._logbook.enter("encode", station.equipment, stats, time.perf_counter() - started)
             return values
 
@@ -112,10 +116,55 @@ class Segmenter:
 
         `labels` are 1 to include (the default) and 0 to exclude. `previous` is a prediction or an H×W mask to refine.
         """
-        embedding = self._chosen(embedding)
-        prompt = Prompt(points, labels, box)
-        logits, scores = self._decode(embedding, Query.of([prompt], embedding.frame, previous), progress, "click")
-        return Prediction.from_decoder(logits[0], scores[0], prompt, embedding.frame)
+        predict = self._predictor(self._chosen(embedding), progress)
+        return predict(Prompt(points, labels, box), previous)
+
+    def predict_in_detail(
+        self,
+        image: ImageLike,
+        points: ArrayLike | None = None,
+        labels: ArrayLike | None = None,
+        box: ArrayLike | None = None,
+        *,
+        previous: Previous | None = None,
+        embedding: Embedding | None = None,
+        progress: OnProgress = unwatched,
+    ) -> Prediction:
+        """As `predict`, but sharp for a small object in a large image, at the cost of an encode or two around it.
+
+        `embedding` is that of the whole of `image`, if you have it. Otherwise it is made only if the object needs it.
+        """
+        photo = as_photo(image)
+        if embedding is not None and self._chosen(embedding).frame != Frame(photo.size):
+            raise InputError("This embedding is not of the whole of this image.")
+
+        @cache
+        def predictor_for(region: Region | None) -> Predict:
+            known = embedding if region is None else None
+            return self._predictor(known or self.encode(photo, region=region, progress=progress), progress)
+
+        def whole(prompt: Prompt, previous: Previous | None) -> Prediction:
+            return predictor_for(None)(prompt, previous)
+
+        return predict_in_detail(Prompt(points, labels, box), photo.size, whole, predictor_for, previous)
+
+    def segment_everything(
+        self, embedding: Embedding | None = None, progress: OnProgress = unwatched
+    ) -> list[Prediction]:
+        """Every object that a grid of clicks finds, largest first. A part and its whole are both given."""
+        chosen = self._chosen(embedding)
+        latest = Progress("run")
+
+        def advance(update: Progress) -> None:
+            nonlocal latest
+            progress(latest := update)
+
+        def decode(prompts: Sequence[Prompt]) -> tuple[Floats, Floats]:
+            # One batch's own progress would only make the bar jump.
+            return self._decode(chosen, Query.of(prompts, chosen.frame), lambda _: progress(latest))
+
+        batch = BATCH if self._supervisor.equipment.model.batches else 1
+        return segment_everything(chosen.frame, decode, advance, batch=batch)
 
     def switch(
         self,
@@ -168,6 +217,13 @@ class Segmenter:
         if embedding.weights != self._source.fingerprint:
             raise InputError("This embedding was made by another model; encode the image again.")
         return embedding
+
+    def _predictor(self, embedding: Embedding, progress: OnProgress) -> Predict:
+        def predict(prompt: Prompt, previous: Previous | None) -> Prediction:
+            logits, scores = self._decode(embedding, Query.of([prompt], embedding.frame, previous), progress, "click")
+            return Prediction.from_decoder(logits[0], scores[0], prompt, embedding.frame)
+
+        return predict
 
     def _decode(
         self, embedding: Embedding, query: Query, progress: OnProgress, entry: str | None = None

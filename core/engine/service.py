@@ -79,8 +79,14 @@ class Service:
         assert self._device is not None
         return selfcheck.check(self._device, progress)
 
-    def load(self, source: ModelSource, progress: OnProgress) -> ModelFacts:
-        self._model = load(source, progress)
+    def load(self, source: ModelSource | None, progress: OnProgress) -> ModelFacts:
+        """No source means MobileSAM's architecture alone, which can be planned but gives no masks."""
+        if source is None:
+            from tilesam.core.engine.blueprint import blueprint
+
+            self._model = blueprint()
+        else:
+            self._model = load(source, progress)
         return ModelFacts(self._model.name, self._model.batches, self._model.notes)
 
     def compare_precisions(self, pixels: NDArray[np.uint8], progress: OnProgress) -> float:
@@ -97,6 +103,14 @@ class Service:
         exact, rounded = results
         return float(np.nan_to_num(np.linalg.norm(rounded - exact) / np.linalg.norm(exact), nan=1, posinf=1))
 
+    def plan_encoder(self, progress: OnProgress) -> RunStats:
+        from tilesam.core.executor import Network
+
+        assert self._device is not None
+        self._encoder = Network(self._device, self._model.encoder)
+        self._prepare_encoder(progress)
+        return self._encoder.stats
+
     def prepare(self, precision: Precision, progress: OnProgress) -> dict[str, RunStats]:
         """Get ready for an image and a first click. Returns what the encoder and the decoder plan to do."""
         model = self._model
@@ -110,9 +124,8 @@ class Service:
             progress(Progress("compile"))
             self._decoder = Network(self._device, model.decoder, steady=[model.embedding_input])
         self._embedding_shape = _declared_shape(model.decoder, model.embedding_input)
-        self._model = model = replace(model, encoder=onnx.ModelProto(), decoder=onnx.ModelProto())
-        blank = model.encoder_feeds(np.zeros((SIDE, SIDE, 3), np.uint8))
-        self._encoder.prepare(blank, [model.embedding_output], progress=progress)
+        self._model = replace(model, encoder=onnx.ModelProto(), decoder=onnx.ModelProto())
+        self._prepare_encoder(progress)
         self._prepare_decoder(_ONE_CLICK, False, progress)
         self._expect_after(_ONE_CLICK, False)
         return {"encode": self._encoder.stats, "click": self._decoder.stats}
@@ -169,6 +182,10 @@ class Service:
         self.chores.clear()
         self.chores.extend(partial(self._prepare_decoder, *shape) for shape in likely)
         self.chores.append(_release_memory)
+
+    def _prepare_encoder(self, progress: OnProgress) -> None:
+        blank = self._model.encoder_feeds(np.zeros((SIDE, SIDE, 3), np.uint8))
+        self._encoder.prepare(blank, [self._model.embedding_output], progress=progress)
 
     def _prepare_decoder(self, tokens: int, refined: bool, progress: OnProgress) -> None:
         model = self._model

@@ -2,7 +2,7 @@
 
 from tilesam.core.engine import verdicts
 from tilesam.core.engine.faults import Fault, as_fault
-from tilesam.core.engine.ladder import Ladder, Listing
+from tilesam.core.engine.ladder import REMEMBERED, Ladder, Listing
 from tilesam.core.engine.process import WorkerProcess, take_worker
 from tilesam.core.engine.settings import NO_OPENCL, Settings
 from tilesam.core.errors import DeviceError, Unsupported
@@ -15,7 +15,7 @@ _last_listing: list[Listing] = []
 def list_devices(worker: WorkerProcess, progress: OnProgress) -> Listing:
     """The worker is retired if this fails."""
     if why := verdicts.recall_hung_listing():
-        return Listing(failure=f"{why} This is remembered from an earlier start.")
+        return Listing(failure=Fault(why + REMEMBERED, "hang"))
     try:
         worker.call("wake", progress=progress, waiting=Progress("load"), deadline=False)
         return Listing(worker.call("list_devices", progress=progress, waiting=Progress("check")))
@@ -23,7 +23,7 @@ def list_devices(worker: WorkerProcess, progress: OnProgress) -> Listing:
         worker.retire()
         if as_fault(error).kind == "hang":
             verdicts.remember_hung_listing(str(error))
-        return Listing(failure=str(error), log=error.log)
+        return Listing(failure=as_fault(error))
 
 
 def open_checked(worker: WorkerProcess, ladder: Ladder, progress: OnProgress) -> None:
