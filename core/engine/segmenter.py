@@ -20,7 +20,7 @@ from tilesam.core.engine.settings import Settings
 from tilesam.core.engine.supervisor import Station, Supervisor
 from tilesam.core.errors import InputError
 from tilesam.core.limits import Caps
-from tilesam.core.progress import OnProgress, unwatched
+from tilesam.core.progress import OnProgress, Progress, unwatched
 from tilesam.core.records import RunStats
 from tilesam.core.sam.conventions import Box, Region
 from tilesam.core.sam.detail import Predict, predict_in_detail
