@@ -103,3 +103,11 @@ def _parse_part(part: str) -> Caps:
     if not number or int(number[1]) < least:
         raise InputError(f"The limit {name} needs a whole number from {least} up, such as 255 or 32MiB, not '{text}'.")
     return {name: int(number[1]) * _UNITS[number[2] or ""]}
+
+
+def size_text(size: int) -> str:
+    """Bytes as people read them: "512 bytes", "1.5 KiB", "64 MiB"."""
+    for unit, name in ((GIB, "GiB"), (MIB, "MiB"), (KIB, "KiB")):
+        if size >= unit:
+            return f"{round(size / unit, 1):g} {name}"
+    return f"{size} bytes"

@@ -1,0 +1,7 @@
+"""Runs ONNX models on one OpenCL device, within its limits."""
+
+from tilesam.core.executor.device import Device, Resident
+from tilesam.core.executor.discovery import list_devices
+from tilesam.core.executor.network import Network
+
+__all__ = ["Device", "Network", "Resident", "list_devices"]

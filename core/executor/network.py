@@ -1,0 +1,151 @@
+"""An ONNX model on a device. It plans once for each set of input shapes, and its plans share weights and scratch."""
+
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from weakref import ref
+
+import numpy as np
+import onnx
+
+from tilesam.core.executor.canary import Canary
+from tilesam.core.executor.device import Device, Resident
+from tilesam.core.executor.opencl import driver_errors
+from tilesam.core.executor.plan import Plan, make_plan
+from tilesam.core.executor.replay import Replay
+from tilesam.core.graph import build
+from tilesam.core.graph.importer import import_model, placeholder
+from tilesam.core.graph.nodes import Array, Node
+from tilesam.core.graph.patterns import rewrite
+from tilesam.core.graph.schedule import schedule
+from tilesam.core.limits import MIB
+from tilesam.core.progress import OnProgress, Progress, unwatched
+from tilesam.core.records import RunStats
+from tilesam.kernels.spec import Kernel, Precision, Target
+
+Feeds = Mapping[str, Array | Resident]
+
+_PLANS_KEPT = 24
+
+
+class Network:
+    """`steady` names inputs that seldom change: work on them alone is skipped while the same Residents are fed."""
+
+    def __init__(
+        self, device: Device, model: onnx.ModelProto, *, precision: Precision = "float32", steady: Collection[str] = ()
+    ) -> None:
+        self._device, self._model, self._steady = device, model, tuple(steady)
+        self._target = Target(device.limits, device.info.compute_units, precision)
+        self._outputs = tuple(output.name for output in model.graph.output)
+        self._replays: dict[Hashable, Replay] = {}
+        self._scratch: list[Resident] = []
+        self._canary: Canary | None = None
+        self._last: Replay | None = None
+        self._prologue_of: object = None
+        """The plan and the steady inputs whose prologue results are in the scratch buffers."""
+
+    @property
+    def stats(self) -> RunStats:
+        """Of the last run, or of the last plan prepared if nothing has run."""
+        return self._last.stats if self._last else RunStats()
+
+    def prepare(
+        self,
+        feeds: Feeds,
+        outputs: Sequence[str] | None = None,
+        *,
+        fixed: Collection[str] = (),
+        progress: OnProgress = unwatched,
+    ) -> None:
+        """Plan and compile for the shapes of these feeds, and the values of those in `fixed`."""
+        replay = self._replay(feeds, outputs, fixed, progress)
+        self._last = self._last if self._canary else replay
+
+    def run(
+        self,
+        feeds: Feeds,
+        outputs: Sequence[str] | None = None,
+        *,
+        fixed: Collection[str] = (),
+        keep: Collection[str] = (),
+        progress: OnProgress = unwatched,
+        timed: bool = False,
+    ) -> dict[str, Array | Resident]:
+        """Outputs in `keep` stay on the device. With `timed`, each step is timed afresh for `stats`, which is slower.
+
+        `progress` may run another Network of this device, but not this one.
+        """
+        replay = self._last = self._replay(feeds, outputs, fixed, progress)
+        if timed:
+            replay.forget_times()
+        steady = [feeds.get(name) for name in self._steady]
+        residents = [ref(feed) for feed in steady if isinstance(feed, Resident)]
+        prologue = (ref(replay), residents) if len(residents) == len(steady) else None
+        done, self._prologue_of = prologue is not None and prologue == self._prologue_of, None
+        with driver_errors("running the model"):
+            self._canary = self._canary or Canary(self._device)
+            results = replay.run(feeds, keep, self._canary, progress, skip_prologue=done)
+        self._prologue_of = prologue
+        return results
+
+    def close(self) -> None:
+        self._replays, self._scratch, self._last, self._prologue_of = {}, [], None, None
+
+    def plan(
+        self,
+        feeds: Feeds,
+        outputs: Sequence[str] | None = None,
+        *,
+        fixed: Collection[str] = (),
+        progress: OnProgress = unwatched,
+    ) -> Plan:
+        """Builds the kernels, for their limits shape the plan, but takes no device memory."""
+        programs = self._device.programs
+
+        def group_limit(kernel: Kernel) -> int:
+            progress(Progress("load") if kernel in programs else Progress("compile", detail=kernel.file))
+            return programs[kernel].group_limit
+
+        progress(Progress("load"))
+        inputs = {name: _input(name, feed, name in fixed) for name, feed in feeds.items()}
+        graph = schedule(rewrite(import_model(self._model, inputs, outputs or self._outputs)))
+        return make_plan(
+            graph,
+            self._target,
+            steady=self._steady,
+            avoid=self._device.avoid,
+            group_limit=group_limit,
+            share_buffers=not self._device.checks_memory,
+        )
+
+    def _replay(
+        self, feeds: Feeds, outputs: Sequence[str] | None, fixed: Collection[str], progress: OnProgress
+    ) -> Replay:
+        shapes = frozenset((name, feed.shape, feed.dtype) for name, feed in feeds.items())
+        values = frozenset((name, _on_host(feeds[name]).tobytes()) for name in fixed)
+        key = shapes, values, tuple(outputs or self._outputs)
+        replay = self._replays.pop(key, None)
+        if replay is None:
+            plan = self.plan(feeds, outputs, fixed=fixed, progress=progress)
+            with driver_errors("setting the model up"):
+                replay = Replay(self._device, plan, self._scratch_for(plan))
+        self._replays[key] = replay
+        if len(self._replays) > _PLANS_KEPT:
+            del self._replays[next(iter(self._replays))]
+        return replay
+
+    def _scratch_for(self, plan: Plan) -> list[Resident]:
+        if self._device.checks_memory:
+            return [Resident(self._device, (size,), np.dtype(np.uint8)) for size in plan.scratch]
+        for number, size in enumerate(plan.scratch):
+            if number >= len(self._scratch) or self._scratch[number].nbytes < size:
+                # A little to spare lets the plans for a few more tokens fit as well.
+                roomy = min(size + min(size // 8, MIB), self._device.limits.max_buffer)
+                self._scratch[number : number + 1] = [Resident(self._device, (roomy,), np.dtype(np.uint8))]
+        return self._scratch[: len(plan.scratch)]
+
+
+def _on_host(feed: Array | Resident) -> Array:
+    return feed.read() if isinstance(feed, Resident) else feed
+
+
+def _input(name: str, feed: Array | Resident, fixed: bool) -> Node:
+    return build.constant(_on_host(feed).copy()) if fixed else placeholder(name, feed.shape, feed.dtype)

@@ -1,0 +1,134 @@
+"""A plan: the launches that run a graph on a target, and where each tensor lives. It is made without a device."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tilesam.core.errors import Unsupported
+from tilesam.core.executor.bands import Piece, in_bands
+from tilesam.core.executor.lowering import GroupLimit, Launch, Lowering
+from tilesam.core.executor.memory import Life, Place, place
+from tilesam.core.graph.nodes import Array
+from tilesam.core.graph.steps import Graph, Step
+from tilesam.core.graph.views import Tensor, View
+from tilesam.core.limits import Limits, size_text
+from tilesam.core.records import Fallback
+from tilesam.kernels.spec import Target
+
+
+@dataclass(frozen=True)
+class Plan:
+    launches: tuple[Launch, ...]
+    prologue: int
+    """How many of the first launches depend on the steady inputs alone."""
+    inputs: Mapping[str, Tensor]
+    outputs: Mapping[str, View]
+    places: Mapping[Tensor, Place]
+    """Of every tensor but the constants, inputs and outputs, which have buffers of their own."""
+    scratch: tuple[int, ...]
+    """The sizes of the buffers that `places` refer to."""
+    adaptations: tuple[str, ...]
+    fallbacks: tuple[Fallback, ...]
+
+    @property
+    def buffer_sizes(self) -> list[int]:
+        """Of all the buffers that the plan needs, in bytes."""
+        own = {tensor for launch in self.launches for tensor in launch.tensors if tensor not in self.places}
+        tables: list[Array] = [a for launch in self.launches for a in launch.arguments if isinstance(a, np.ndarray)]
+        return [*self.scratch, *(tensor.nbytes for tensor in own), *(table.nbytes for table in tables)]
+
+    def __str__(self) -> str:
+        return "\n".join(
+            f"{launch.variant:20} {launch.kernel.file:16} {'×'.join(map(str, launch.grid)):>14} groups of "
+            f"{launch.group:<4} {launch.operations / 1e6:9.1f} MFLOP  {launch.step}"
+            for launch in self.launches
+        )
+
+
+def make_plan(
+    graph: Graph,
+    target: Target,
+    *,
+    steady: Collection[str] = (),
+    avoid: Collection[str] = (),
+    group_limit: GroupLimit = lambda kernel: kernel.group,
+    share_buffers: bool = True,
+) -> Plan:
+    limits = target.limits
+    outputs = {view.tensor for view in graph.outputs.values()}
+    early, late = _split_steady(graph, steady, outputs)
+    kept = {step.out for step in early} & {span.tensor for step in late for span in step.sources}
+
+    largest = _largest_whole_tensor(limits)
+    prologue, rest = (in_bands(steps, largest, max(largest // 4, 1), outputs | kept) for steps in (early, late))
+    lowering = Lowering(target, group_limit, avoid)
+    first, second = ([launch for piece in part for launch in lowering.launches(piece)] for part in (prologue, rest))
+    launches = (*first, *second)
+
+    lives = _lives(launches, outputs | set(graph.inputs.values()), kept)
+    places, scratch = place(lives, limits.max_buffer, share_buffers)
+    adaptations = (*_banding_note([*prologue, *rest], largest), *_variant_note(launches, limits))
+    fallbacks = tuple(lowering.fallbacks.values())
+    plan = Plan(launches, len(first), graph.inputs, graph.outputs, places, tuple(scratch), adaptations, fallbacks)
+    _require_fit(plan, limits)
+    return plan
+
+
+def _split_steady(graph: Graph, steady: Collection[str], outputs: set[Tensor]) -> tuple[list[Step], list[Step]]:
+    """The steps that need not run again while the steady inputs stay, and the others."""
+    if not steady:
+        return [], list(graph.steps)
+    changing = outputs | {tensor for name, tensor in graph.inputs.items() if name not in steady}
+    early, late = list[Step](), list[Step]()
+    for step in graph.steps:
+        if any(span.tensor in changing for span in step.sources):
+            changing.add(step.out)
+    for step in graph.steps:
+        (late if step.out in changing else early).append(step)
+    return early, late
+
+
+def _largest_whole_tensor(limits: Limits) -> int:
+    # Several tensors are alive at once, beside the weights and any other network on the device.
+    return min(limits.max_buffer, limits.device_memory // 8)
+
+
+def _lives(launches: Sequence[Launch], external: set[Tensor], kept: set[Tensor]) -> dict[Tensor, Life]:
+    lives: dict[Tensor, Life] = {}
+    for number, launch in enumerate(launches):
+        for tensor in launch.tensors:
+            if tensor.value is None and tensor not in external:
+                first = lives[tensor].first if tensor in lives else number
+                lives[tensor] = Life(first, len(launches) if tensor in kept else number)
+    return lives
+
+
+def _banding_note(pieces: Sequence[Piece], largest: int) -> list[str]:
+    banded = {tensor for piece in pieces for tensor in piece.held}
+    if not banded:
+        return []
+    return [
+        f"{len(banded)} of the tensors, of up to {size_text(max(tensor.nbytes for tensor in banded))}, are computed "
+        f"in bands, because this device has room for {size_text(largest)} in one."
+    ]
+
+
+def _variant_note(launches: Sequence[Launch], limits: Limits) -> list[str]:
+    if limits.cpu_vector or not any(launch.variant == "product/portable" for launch in launches):
+        return []
+    group = max(launch.group for launch in launches if launch.variant == "product/portable")
+    return [f"Products use the portable kernel, which needs no local memory, in work-groups of {group}."]
+
+
+def _require_fit(plan: Plan, limits: Limits) -> None:
+    sizes = plan.buffer_sizes
+    if max(sizes, default=0) > limits.max_buffer:
+        raise Unsupported(
+            f"The model needs {size_text(max(sizes))} in one piece, and this device's largest buffer is "
+            f"{size_text(limits.max_buffer)}."
+        )
+    if sum(sizes) > limits.device_memory:
+        raise Unsupported(
+            f"The model needs {size_text(sum(sizes))} of memory, and this device has {size_text(limits.device_memory)}."
+        )

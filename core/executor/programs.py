@@ -1,0 +1,57 @@
+"""Builds kernels for one device, once each, and asks the built kernel what it allows."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+from tilesam.core.errors import DeviceError
+from tilesam.core.executor.opencl import cl, driver_errors
+from tilesam.core.limits import size_text
+from tilesam.kernels.spec import Kernel
+
+
+@dataclass
+class Program:
+    handle: Any
+    group_limit: int
+    local_bytes: int
+    has_run: bool = False
+    safe_work: float = 2e7
+    """Work that one launch can be given without running long. It starts at what a very slow GPU manages."""
+
+
+class Programs:
+    def __init__(self, context: Any, handle: Any, local_memory: int) -> None:
+        self._context, self._handle, self._local_memory = context, handle, local_memory
+        self._outcomes: dict[Kernel, Program | DeviceError] = {}
+
+    def __contains__(self, kernel: Kernel) -> bool:
+        return kernel in self._outcomes
+
+    def __len__(self) -> int:
+        return len(self._outcomes)
+
+    def __getitem__(self, kernel: Kernel) -> Program:
+        if kernel not in self._outcomes:
+            try:
+                self._outcomes[kernel] = self._build(kernel)
+            except DeviceError as error:
+                self._outcomes[kernel] = error
+        outcome = self._outcomes[kernel]
+        if isinstance(outcome, DeviceError):
+            raise DeviceError(str(outcome), outcome.log)
+        return outcome
+
+    def _build(self, kernel: Kernel) -> Program:
+        with driver_errors(f"building the {kernel.file} kernel"), warnings.catch_warnings():
+            # Some drivers log every successful build.
+            warnings.simplefilter("ignore", cl.CompilerWarning)
+            program = cl.Program(self._context, kernel.source).build(["-w"])
+            built, info = cl.Kernel(program, kernel.file), cl.kernel_work_group_info
+            group_limit = built.get_work_group_info(info.WORK_GROUP_SIZE, self._handle)
+            local_bytes = built.get_work_group_info(info.LOCAL_MEM_SIZE, self._handle)
+        if kernel.cooperative and local_bytes > self._local_memory:
+            raise DeviceError(
+                f"It needs {size_text(local_bytes)} of local memory, and there is {size_text(self._local_memory)}."
+            )
+        return Program(program, group_limit, local_bytes if kernel.cooperative else 0)

@@ -1,0 +1,6 @@
+"""ONNX operators as primitives. Importing a module adds its operators to the table."""
+
+from tilesam.core.graph.operators import arithmetic, layers, movement
+from tilesam.core.graph.operators.registry import OPERATORS, NeedsValues, Use
+
+__all__ = ["OPERATORS", "NeedsValues", "Use", "arithmetic", "layers", "movement"]

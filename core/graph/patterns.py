@@ -1,0 +1,83 @@
+"""Rewrites that recognise the layers which exporters spell out in small operators.
+
+A pattern looks at one node and returns its replacement or None. It need not ask whether the parts have other users:
+those keep the old nodes alive.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+
+from tilesam.core.graph import build
+from tilesam.core.graph.attention import attention
+from tilesam.core.graph.matching import either_order, unscaled
+from tilesam.core.graph.nodes import FLOAT, Node, in_order
+
+
+def _near(value: float | None, wanted: float) -> bool:
+    return value is not None and math.isclose(value, wanted, rel_tol=1e-6)
+
+
+def gelu(node: Node) -> Node | None:
+    """x (1 + erf(x / √2)) / 2, with the half anywhere."""
+    product, outer = unscaled(node)
+    for left, right in either_order(product, "mul"):
+        (x, x_factor), (gate, gate_factor) = unscaled(left), unscaled(right)
+        for erf, one in either_order(gate, "add"):
+            if erf.op == "erf" and one.scalar == 1 and _near(outer * x_factor * gate_factor, 0.5):
+                argument, slope = unscaled(erf.inputs[0])
+                if argument is x and _near(slope, math.sqrt(0.5)):
+                    return build.elementwise("gelu", x)
+    return None
+
+
+def _mean(node: Node) -> tuple[Node, tuple[int, ...]] | None:
+    return (node.inputs[0], node.attrs["axes"]) if node.op == "reduce" and node.attrs["kind"] == "mean" else None
+
+
+def _centred(node: Node) -> tuple[Node, tuple[int, ...]] | None:
+    """The x and the axes of x - mean(x)."""
+    mean = _mean(node.inputs[1]) if node.op == "sub" else None
+    return mean if mean and mean[0] is node.inputs[0] else None
+
+
+def _variances(deviation: Node) -> Iterator[tuple[Node, tuple[int, ...], float]]:
+    """The d, axes and epsilon of sqrt(mean(d²) + epsilon)."""
+    if deviation.op == "sqrt":
+        for variance, epsilon in either_order(deviation.inputs[0], "add"):
+            if (mean := _mean(variance)) and epsilon.scalar is not None:
+                square, axes = mean
+                if square.op in ("square", "mul") and square.inputs[0] is square.inputs[-1]:
+                    yield square.inputs[0], axes, epsilon.scalar
+
+
+def layer_norm(node: Node) -> Node | None:
+    """(x - mean(x)) / sqrt(mean((x - mean(x))²) + epsilon), over any axes."""
+    if centred := _centred(node.inputs[0]):
+        x, axes = centred
+        for difference, variance_axes, epsilon in _variances(node.inputs[1]):
+            if _centred(difference) == centred and variance_axes == axes:
+                return build.normalize(x, axes, epsilon)
+    return None
+
+
+PATTERNS: Mapping[str, tuple[Callable[[Node], Node | None], ...]] = {
+    "mul": (gelu,),
+    "div": (gelu, layer_norm),
+    "matmul": (attention,),
+}
+
+
+def rewrite(outputs: Mapping[str, Node]) -> dict[str, Node]:
+    """Apply the patterns from the inputs on, so that each sees the others' results."""
+    new: dict[Node, Node] = {}
+    for old in in_order(outputs.values()):
+        inputs = tuple(new[source] for source in old.inputs)
+        node = old if inputs == old.inputs else replace(old, inputs=inputs)
+        for pattern in PATTERNS.get(node.op, ()) if node.dtype == FLOAT else ():
+            if (match := pattern(node)) and match.shape == node.shape:
+                match.name = match.name or node.name
+                node = match
+                break
+        new[old] = node
+    return {name: new[node] for name, node in outputs.items()}

@@ -1,0 +1,92 @@
+/* activation(A B + bias + addend), for CPUs and as the portable kernel.
+ *
+ * A's rows are `depth` floats each: listed or evenly spaced, or with PATCHES the patches of a channels-last image,
+ * which makes this a convolution. B is in panels of WIDTH columns (pack.cl). The result and the addend are dense.
+ * Grid z counts B's matrices, each of which serves `matrix_rows` rows.
+ * A work-item makes `block_rows` rows of `chunk_panels` panels, ROWS x WIDTH results at a time in registers. */
+#define WIDTH (VECTORS * LANES)
+#define EACH_ROW _Pragma("unroll") for (int r = 0; r < ROWS; r++)
+#define EACH_VECTOR _Pragma("unroll") for (int v = 0; v < VECTORS; v++)
+
+/* Adds the next `count` rows of the panel, times the floats at a[r]. */
+#define ACCUMULATE(count)                                    \
+  _Pragma("unroll 4") for (int k = 0; k < (count); k++) {    \
+    floatv weights[VECTORS];                                 \
+    EACH_VECTOR weights[v] = LOAD(b + v * LANES);            \
+    EACH_ROW {                                               \
+      const floatv factor = a[r][k];                         \
+      EACH_VECTOR sum[r][v] += factor * weights[v];          \
+    }                                                        \
+    b += WIDTH;                                              \
+  }
+
+__kernel void product(ORIGIN, int first, int stop, int matrix_rows, int block_rows, int chunks, int chunk_panels,
+                      int depth, int columns,
+#if PATCHES
+                      INPUT(source), int height, int width, int channels, int out_height, int out_width,
+                      int kernel_y, int kernel_x, int stride_y, int stride_x, int dilation_y, int dilation_x,
+                      int pad_y, int pad_x, TABLE(float, zeros),
+#else
+                      ROW_SOURCE,
+#endif
+                      INPUT(panels), TABLE(float, bias), int has_addend, INPUT(addend), int activation, OUTPUT(out)) {
+  const int matrix = first / matrix_rows + GROUP_Z, panel_count = (columns + WIDTH - 1) / WIDTH;
+  const int begin = max(first, matrix * matrix_rows) + ITEM_X / chunks * block_rows;
+  const int end = min(min(stop, (matrix + 1) * matrix_rows), begin + block_rows);
+  const int first_panel = ITEM_X % chunks * chunk_panels, stop_panel = min(panel_count, first_panel + chunk_panels);
+
+  for (int row = begin; row < end; row += ROWS) {
+    /* Past the end, the last row is computed again, so that the loops need no guards. */
+    __global const float *a[ROWS];
+#if PATCHES
+    int top[ROWS], left[ROWS], corner[ROWS], clear_of_sides = dilation_x == 1;
+    EACH_ROW {
+      const int pixel = min(row + r, end - 1), line = pixel / out_width, image = line / out_height;
+      top[r] = (line - image * out_height) * stride_y - pad_y;
+      left[r] = (pixel - line * out_width) * stride_x - pad_x;
+      corner[r] = source_at + ((image * height + top[r]) * width + left[r]) * channels;
+      clear_of_sides &= left[r] >= 0 && left[r] + kernel_x <= width;
+    }
+    /* Away from the sides, a line of the patch is one run of floats. */
+    const int runs = clear_of_sides ? 1 : kernel_x, run = clear_of_sides ? kernel_x * channels : channels;
+#else
+    EACH_ROW a[r] = source + (source_at + ROW_START(min(row + r, end - 1)));
+#endif
+
+    for (int panel = first_panel; panel < stop_panel; panel++) {
+      const int column = panel * WIDTH;
+      __global const float *b = panels + (panels_at + (matrix * panel_count + panel) * depth * WIDTH);
+      floatv sum[ROWS][VECTORS];
+      EACH_ROW EACH_VECTOR sum[r][v] = LOAD(bias + column + v * LANES);
+#if PATCHES
+      for (int y = 0; y < kernel_y * dilation_y; y += dilation_y)
+        for (int x = 0; x < runs * dilation_x; x += dilation_x) {
+          EACH_ROW {
+            const int inside = (uint)(top[r] + y) < (uint)height && (uint)(left[r] + x) < (uint)width;
+            a[r] = inside ? source + (corner[r] + (y * width + x) * channels) : zeros;
+          }
+          ACCUMULATE(run)
+        }
+#else
+      ACCUMULATE(depth)
+#endif
+
+      const int at = row * columns + column;
+      if (row + ROWS <= end && column + WIDTH <= columns) {
+        if (has_addend) EACH_ROW EACH_VECTOR sum[r][v] += LOAD(addend + (addend_at + at + r * columns + v * LANES));
+        if (activation == GELU) EACH_ROW EACH_VECTOR sum[r][v] = gelu(sum[r][v]);
+        if (activation == RELU) EACH_ROW EACH_VECTOR sum[r][v] = AT_LEAST(sum[r][v], 0.0f);
+        EACH_ROW EACH_VECTOR STORE(sum[r][v], out + (out_at + at + r * columns + v * LANES));
+      } else {
+        float edge[ROWS][WIDTH];
+        EACH_ROW EACH_VECTOR STORE(sum[r][v], edge[r] + v * LANES);
+        const int count = min(WIDTH, columns - column);
+        for (int r = 0; r < min(ROWS, end - row); r++) {
+          if (has_addend) for (int i = 0; i < count; i++) edge[r][i] += addend[addend_at + at + r * columns + i];
+          if (activation) for (int i = 0; i < count; i += LANES) STORE(activate(LOAD(edge[r] + i), activation), edge[r] + i);
+          for (int i = 0; i < count; i++) out[out_at + at + r * columns + i] = edge[r][i];
+        }
+      }
+    }
+  }
+}
