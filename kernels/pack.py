@@ -10,7 +10,7 @@ from tilesam.kernels.spec import Call, Target, blocks, has_few_threads, independ
 
 
 def panels_of(matrices: View, width: int, target: Target) -> tuple[Tensor, list[Call]]:
-    """[..., K, N] as [..., N / width, K, width], and the calls that fill it. Constants are packed here and need none."""
+    """[..., K, N] as [..., N / width, K, width], and the calls that fill it. Constants are packed at once."""
     *lead, depth, columns = matrices.shape
     count = blocks(columns, width)
     size = math.prod(lead) * count * depth * width
@@ -21,5 +21,6 @@ def panels_of(matrices: View, width: int, target: Target) -> tuple[Tensor, list[
     panels = Tensor(f"{matrices.tensor.name} in panels", size, FLOAT)
     chunk = width if has_few_threads(target) else 1
     starts = (matrices.offsets(2).ravel() - matrices.offset).astype(np.int32)
-    arguments = size // chunk, chunk, depth, columns, width, *matrices.strides[-2:], starts, matrices, panels
-    return panels, [Call(independent("pack", target), (size // chunk, 1, 1), arguments)]
+    items, (row_stride, column_stride) = size // chunk, matrices.strides[-2:]
+    arguments = items, chunk, depth, columns, width, row_stride, column_stride, starts, matrices, panels
+    return panels, [Call(independent("pack", target), (items, 1, 1), arguments)]

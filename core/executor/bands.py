@@ -30,7 +30,7 @@ class _NotLocal(Exception):
 
 
 def in_bands(steps: Sequence[Step], largest: int, band_bytes: int, whole: Collection[Tensor]) -> list[Piece]:
-    """Tensors of over `largest` bytes, except those in `whole`, are held about `band_bytes` at a time if they can be."""
+    """Tensors of over `largest` bytes, except those in `whole`, are held about `band_bytes` at a time."""
     banded = {
         step.out: step
         for step in steps

@@ -63,7 +63,7 @@ class Device:
             self.queue = cl.CommandQueue(self.context)
         self.limits = self.info.limits.tightened(caps or {})
         self.avoid = frozenset(avoid)
-        self.programs = Programs(self.context, found[number], self.limits.local_memory)
+        self.programs = Programs(self.context, found[number])
         self._constants: WeakValueDictionary[bytes, Resident] = WeakValueDictionary()
 
     @property

@@ -6,6 +6,7 @@ from weakref import ref
 import numpy as np
 import onnx
 
+from tilesam.core.errors import DeviceError
 from tilesam.core.executor.canary import Canary
 from tilesam.core.executor.device import Device, Resident
 from tilesam.core.executor.opencl import driver_errors
@@ -16,7 +17,7 @@ from tilesam.core.graph.importer import import_model, placeholder
 from tilesam.core.graph.nodes import Array, Node
 from tilesam.core.graph.patterns import rewrite
 from tilesam.core.graph.schedule import schedule
-from tilesam.core.limits import MIB
+from tilesam.core.limits import MIB, size_text
 from tilesam.core.progress import OnProgress, Progress, unwatched
 from tilesam.core.records import RunStats
 from tilesam.kernels.spec import Kernel, Precision, Target
@@ -102,7 +103,10 @@ class Network:
 
         def group_limit(kernel: Kernel) -> int:
             progress(Progress("load") if kernel in programs else Progress("compile", detail=kernel.file))
-            return programs[kernel].group_limit
+            built, room = programs[kernel], self._target.limits.local_memory
+            if kernel.cooperative and built.local_bytes > room:
+                raise DeviceError(f"It needs {size_text(built.local_bytes)} of local memory, of {size_text(room)}.")
+            return built.group_limit
 
         progress(Progress("load"))
         inputs = {name: _input(name, feed, name in fixed) for name, feed in feeds.items()}

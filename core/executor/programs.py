@@ -6,7 +6,6 @@ from typing import Any
 
 from tilesam.core.errors import DeviceError
 from tilesam.core.executor.opencl import cl, driver_errors
-from tilesam.core.limits import size_text
 from tilesam.kernels.spec import Kernel
 
 
@@ -21,8 +20,8 @@ class Program:
 
 
 class Programs:
-    def __init__(self, context: Any, handle: Any, local_memory: int) -> None:
-        self._context, self._handle, self._local_memory = context, handle, local_memory
+    def __init__(self, context: Any, handle: Any) -> None:
+        self._context, self._handle = context, handle
         self._outcomes: dict[Kernel, Program | DeviceError] = {}
 
     def __contains__(self, kernel: Kernel) -> bool:
@@ -50,8 +49,4 @@ class Programs:
             built, info = cl.Kernel(program, kernel.file), cl.kernel_work_group_info
             group_limit = built.get_work_group_info(info.WORK_GROUP_SIZE, self._handle)
             local_bytes = built.get_work_group_info(info.LOCAL_MEM_SIZE, self._handle)
-        if kernel.cooperative and local_bytes > self._local_memory:
-            raise DeviceError(
-                f"It needs {size_text(local_bytes)} of local memory, and there is {size_text(self._local_memory)}."
-            )
-        return Program(program, group_limit, local_bytes if kernel.cooperative else 0)
+        return Program(program, group_limit, local_bytes)

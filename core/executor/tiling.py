@@ -33,7 +33,7 @@ def tiles(grid: Grid, per_axis: int, most: int | None = None) -> Iterator[Tile]:
 
 
 def split_off(box: Tile, per_axis: int, most: int) -> tuple[Tile, list[Tile]]:
-    """The first tile of a box, and boxes that cover the rest. This lets each tile's size follow from the last's time."""
+    """The first tile of a box, and boxes that cover the rest, for tiles that are sized one at a time."""
     head = next(tiles(box.size, per_axis, most)).size
     (x, y, z), (width, height, depth) = box
     rest = [

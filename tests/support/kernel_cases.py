@@ -1,0 +1,145 @@
+"""Small graphs that between them reach every branch of every kernel. They are sized to run under Oclgrind.
+
+`python -m support.kernel_cases KIND...` runs them all as those kinds of device and prints the variants that ran.
+"""
+
+import sys
+
+import numpy as np
+
+from support.opencl import Graph, check, device_like
+
+CASES = {}
+
+
+def case(build):
+    CASES[build.__name__] = build
+    return build
+
+
+def run(name, device, **options):
+    graph = Graph()
+    output = CASES[name](graph)
+    return check(graph.model(output), graph.feeds, device, **options)
+
+
+def _first(g, x):
+    return g.Transpose(x, perm=[0, 3, 1, 2])
+
+
+@case
+def product_with_every_epilogue(g):
+    product = g.Add(g.MatMul(g.input(37, 32), g.weights(32, 64, scale=0.3)), g.weights(64))
+    return g.Gelu(g.Add(product, g.input(37, 64)))
+
+
+@case
+def product_of_odd_sizes(g):
+    return g.Relu(g.Add(g.MatMul(g.input(15, 7), g.weights(7, 37)), g.input(15, 37)))
+
+
+@case
+def product_with_a_residual_cut_from_wider_rows(g):
+    return g.Add(g.MatMul(g.input(13, 16), g.weights(16, 32)), g.Slice(g.input(13, 50), [5], [37], [1]))
+
+
+@case
+def product_of_two_inputs_in_a_batch(g):
+    return g.MatMul(g.input(2, 3, 9, 5), g.Transpose(g.input(3, 6, 5), perm=[0, 2, 1]))
+
+
+@case
+def product_of_listed_rows(g):
+    return g.MatMul(g.Transpose(g.input(3, 5, 16), perm=[1, 0, 2]), g.weights(16, 32))
+
+
+@case
+def convolution(g):
+    x = _first(g, g.input(1, 5, 16, 16))
+    return g.Gelu(g.Conv(x, g.weights(32, 16, 3, 3, scale=0.1), g.weights(32), pads=[1, 1, 1, 1]))
+
+
+@case
+def convolution_of_three_channels_with_strides(g):
+    return g.Conv(g.input(2, 3, 9, 31), g.weights(5, 3, 3, 3), strides=[2, 2], pads=[1, 1, 1, 1])
+
+
+@case
+def convolution_dilated_with_uneven_padding(g):
+    return g.Conv(g.input(1, 2, 7, 8), g.input(3, 2, 2, 3), dilations=[3, 2], pads=[4, 0, 1, 3])
+
+
+@case
+def depthwise(g):
+    x = _first(g, g.input(2, 3, 21, 16))
+    return g.Gelu(g.Conv(x, g.weights(16, 1, 3, 3), g.weights(16), group=16, pads=[1, 1, 1, 1]))
+
+
+@case
+def depthwise_of_odd_channels_with_strides(g):
+    attributes = {"group": 3, "strides": [2, 2], "dilations": [2, 1], "pads": [3, 1, 2, 0]}
+    return g.Relu(g.Conv(g.input(1, 3, 7, 41), g.weights(3, 1, 3, 2), **attributes))
+
+
+@case
+def normalization_of_padded_rows(g):
+    padded = g.Pad(g.input(3, 3, 32), [0, 0, 0, 1, 1, 0])
+    normal = g.Gelu(g.LayerNormalization(padded, g.weights(32), g.weights(32)))
+    return g.Pad(normal, [1, 0, 0, 0, 2, 0])
+
+
+@case
+def normalization_of_odd_rows_far_from_zero(g):
+    return g.LayerNormalization(g.Add(g.input(70, 7), 10.0), g.weights(7), g.weights(7))
+
+
+def _attention(g, heads, queries, keys, add_biases=lambda scores: scores):
+    q, k, v = (g.Transpose(g.input(2, count, heads, 16), perm=[0, 2, 1, 3]) for count in (queries, keys, keys))
+    scores = g.Mul(g.MatMul(q, g.Transpose(k, perm=[0, 1, 3, 2])), 0.25)
+    return g.MatMul(g.Softmax(add_biases(scores)), v)
+
+
+@case
+def attention_with_a_constant_bias(g):
+    return _attention(g, 2, 19, 19, lambda scores: g.Add(scores, g.weights(2, 19, 19)))
+
+
+@case
+def attention_of_few_queries_over_many_keys(g):
+    return _attention(g, 1, 3, 135)
+
+
+@case
+def attention_with_masked_keys(g):
+    mask = np.where(np.arange(70) < 66, -np.inf, 0).astype(np.float32)
+    return _attention(g, 1, 2, 70, lambda scores: g.Add(scores, mask))
+
+
+@case
+def attention_with_relative_positions(g):
+    def add_biases(scores):
+        by_row = g.Add(g.Reshape(scores, [2, 1, 5, 3, 2]), g.input(2, 1, 5, 3, 1))
+        return g.Reshape(g.Add(by_row, g.input(2, 1, 5, 1, 2)), [2, 1, 5, 6])
+
+    return _attention(g, 1, 5, 6, add_biases)
+
+
+@case
+def formula_with_broadcasts_and_a_transpose(g):
+    return g.Gelu(g.Mul(g.Add(g.Transpose(g.input(7, 5, 3)), g.input(5, 1)), g.input(7)))
+
+
+@case
+def padded_rows(g):
+    return g.Pad(g.input(3, 2, 12), [1, 0, 0, 0, 2, 0])
+
+
+@case
+def softmax_of_long_rows(g):
+    return g.Softmax(g.input(300, 2), axis=0)
+
+
+if __name__ == "__main__":
+    for kind in sys.argv[1:]:
+        for name in CASES:
+            print(kind, name, *sorted(run(name, device_like(kind)).variants), flush=True)
