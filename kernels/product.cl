@@ -1,7 +1,8 @@
 /* activation(A B + bias + addend), for CPUs and as the portable kernel.
  *
  * A's rows are `depth` floats each: listed or evenly spaced, or with PATCHES the patches of a channels-last image,
- * which makes this a convolution. B is in panels of WIDTH columns (pack.cl). The result and the addend are dense.
+ * which makes this a convolution. B is in panels of WIDTH columns (pack.cl). The result is dense.
+ * The addend's rows are `addend_stride` apart, and 0 means that there is none.
  * Grid z counts B's matrices, each of which serves `matrix_rows` rows.
  * A work-item makes `block_rows` rows of `chunk_panels` panels, ROWS x WIDTH results at a time in registers. */
 #define WIDTH (VECTORS * LANES)
@@ -29,7 +30,7 @@ __kernel void product(ORIGIN, int first, int stop, int matrix_rows, int block_ro
 #else
                       ROW_SOURCE,
 #endif
-                      INPUT(panels), TABLE(float, bias), int has_addend, INPUT(addend), int activation, OUTPUT(out)) {
+                      INPUT(panels), TABLE(float, bias), int addend_stride, INPUT(addend), int activation, OUTPUT(out)) {
   const int matrix = first / matrix_rows + GROUP_Z, panel_count = (columns + WIDTH - 1) / WIDTH;
   const int begin = max(first, matrix * matrix_rows) + ITEM_X / chunks * block_rows;
   const int end = min(min(stop, (matrix + 1) * matrix_rows), begin + block_rows);
@@ -71,20 +72,20 @@ __kernel void product(ORIGIN, int first, int stop, int matrix_rows, int block_ro
       ACCUMULATE(depth)
 #endif
 
-      const int at = row * columns + column;
+      const int at = out_at + row * columns + column, extra = addend_at + row * addend_stride + column;
       if (row + ROWS <= end && column + WIDTH <= columns) {
-        if (has_addend) EACH_ROW EACH_VECTOR sum[r][v] += LOAD(addend + (addend_at + at + r * columns + v * LANES));
+        if (addend_stride) EACH_ROW EACH_VECTOR sum[r][v] += LOAD(addend + (extra + r * addend_stride + v * LANES));
         if (activation == GELU) EACH_ROW EACH_VECTOR sum[r][v] = gelu(sum[r][v]);
         if (activation == RELU) EACH_ROW EACH_VECTOR sum[r][v] = AT_LEAST(sum[r][v], 0.0f);
-        EACH_ROW EACH_VECTOR STORE(sum[r][v], out + (out_at + at + r * columns + v * LANES));
+        EACH_ROW EACH_VECTOR STORE(sum[r][v], out + (at + r * columns + v * LANES));
       } else {
         float edge[ROWS][WIDTH];
         EACH_ROW EACH_VECTOR STORE(sum[r][v], edge[r] + v * LANES);
         const int count = min(WIDTH, columns - column);
         for (int r = 0; r < min(ROWS, end - row); r++) {
-          if (has_addend) for (int i = 0; i < count; i++) edge[r][i] += addend[addend_at + at + r * columns + i];
+          if (addend_stride) for (int i = 0; i < count; i++) edge[r][i] += addend[extra + r * addend_stride + i];
           if (activation) for (int i = 0; i < count; i += LANES) STORE(activate(LOAD(edge[r] + i), activation), edge[r] + i);
-          for (int i = 0; i < count; i++) out[out_at + at + r * columns + i] = edge[r][i];
+          for (int i = 0; i < count; i++) out[at + r * columns + i] = edge[r][i];
         }
       }
     }

@@ -51,7 +51,7 @@ def source_arguments(source: Rows | Patches) -> tuple[Argument, ...]:
 
 
 def epilogue_arguments(step: Product, padded_columns: int) -> tuple[Argument, ...]:
-    addend = (1, step.addend) if step.addend else (0, step.out)
+    addend = (step.addend.strides[0], step.addend) if step.addend else (0, step.out)
     return padded(step.bias, padded_columns), *addend, ACTIVATION_CODES[step.activation], step.out
 
 

@@ -52,8 +52,10 @@ def _combined(storage: Storage, op: str, x: View, other: View) -> View | None:
             return x.on(storage.redo(layer, bias=values if layer.bias is None else layer.bias + values))
         scaled = _scaled(storage, layer, values)
         return x.on(scaled) if scaled else None
-    if op == "add" and isinstance(layer, Product) and not layer.addend and other.is_dense:
-        return x.on(storage.redo(layer, addend=other))
+    if op == "add" and isinstance(layer, Product) and not layer.addend:
+        addend = other.reshaped((layer.rows, layer.channels))
+        if addend and addend.has_rows and addend.strides[0]:
+            return x.on(storage.redo(layer, addend=addend))
     return None
 
 

@@ -169,7 +169,7 @@ class Product(Layer):
     source: Rows | Patches
     matrices: View
     addend: View | None = None
-    """Dense, the size of the result, and added before the activation."""
+    """[rows, N], with no gaps within a row and some distance between rows. Added before the activation."""
 
     @property
     def rows(self) -> int:

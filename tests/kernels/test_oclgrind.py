@@ -11,6 +11,8 @@ from support.opencl import KINDS
 from tilesam.kernels.variants import VARIANTS
 
 CHECKS = ["--check-api", "--data-races", "--uninitialized"]
+# Oclgrind cannot follow what LLVM's optimiser emits, and the source as written is the stricter test.
+CHECKS += ["--build-options", "-cl-opt-disable"]
 
 
 @pytest.mark.skipif(not shutil.which("oclgrind"), reason="Oclgrind is not installed")
@@ -19,6 +21,7 @@ def test_oclgrind_finds_nothing(tmp_path):
     command = ["oclgrind", *CHECKS, "--log", log, sys.executable, "-m", "support.kernel_cases", *KINDS]
     result = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout[-300:] + result.stderr[-3000:]
+    assert "Oclgrind" not in result.stderr
     assert log.read_text()[:3000] == ""
     # Inline PTX runs on NVIDIA's driver alone.
     wanted = {variant.label for variants in VARIANTS.values() for variant in variants if variant.name != "tensor"}

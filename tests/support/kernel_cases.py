@@ -4,10 +4,12 @@
 """
 
 import sys
+from importlib import import_module
 
 import numpy as np
 
 from support.opencl import Graph, check, device_like
+from tilesam.core.executor.opencl import cl
 
 CASES = {}
 
@@ -139,7 +141,16 @@ def softmax_of_long_rows(g):
     return g.Softmax(g.input(300, 2), axis=0)
 
 
+def _avoid_false_alarms():
+    # pyopencl asks every device a question that only NVIDIA's answer, and expects the error.
+    import_module("pyopencl.characterize").nv_compute_capability = lambda device: None
+    # Oclgrind keeps a freed buffer's record of what was initialised, and applies it to the next at that address.
+    kept, create = [], cl.Buffer
+    cl.Buffer = lambda *arguments: kept.append(create(*arguments)) or kept[-1]
+
+
 if __name__ == "__main__":
+    _avoid_false_alarms()
     for kind in sys.argv[1:]:
         for name in CASES:
             print(kind, name, *sorted(run(name, device_like(kind)).variants), flush=True)
