@@ -74,7 +74,9 @@ def _external_bytes(tensor: onnx.TensorProto, path: Path) -> bytes:
         most = _byte_count(tensor, path)
         offset = int(entries.get("offset", 0))
         length = int(entries.get("length", min(most, data_path.stat().st_size - offset)))
-        if not (0 <= length <= most and 0 <= offset <= data_path.stat().st_size - length):
+        # Types of under eight bits are packed, so they take less than their count.
+        least = 0 if onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize == 1 else most
+        if not (least <= length <= most and 0 <= offset <= data_path.stat().st_size - length):
             raise ValueError(location)
         with data_path.open("rb") as file:
             file.seek(offset)

@@ -39,6 +39,8 @@ def open_checkpoint(path: Path) -> Iterator[Tensors]:
             archive: Any = zipfile.ZipFile(path)
         elif head[8:] == b"{":
             archive = safe_open(path, framework="np")
+        elif head == b"version h":
+            raise ModelError(f"{path.name} is a Git LFS pointer; download the file that it stands for.")
         elif head.startswith(b"\x80"):
             raise ModelError(f"{path.name} is a bare pickle; save the weights again with PyTorch 1.6 or later.")
         else:

@@ -1,8 +1,8 @@
 """Picks an encoder and a decoder from the ONNX files that the user pointed at, and makes a `SamModel` of them."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from pathlib import Path
 
 import onnx
@@ -80,13 +80,14 @@ def _assemble(named: Sequence[Path], nearby: Sequence[Path], name: str) -> SamMo
                 f"{part.path.name} is neither a SAM encoder nor a decoder; `tilesam run` runs other models."
             )
     others, unreadable = _describe_all([path for path in nearby if path not in named], name)
-    chosen = {}
+    chosen: dict[str, _Part] = {}
     for role in ("encoder", "decoder"):
         candidates = [part for part in parts if part.role == role] or [part for part in others if part.role == role]
         if not candidates:
             missing = f"A SAM in ONNX is an encoder and a decoder, and no {role} was found with {name}."
             raise unreadable[0] if unreadable else ModelError(missing)
-        chosen[role] = _choose(candidates, named[0].name if len(named) == 1 else "", name)
+        partner = next((part.path.name for part in (*parts, *chosen.values()) if part.role != role), "")
+        chosen[role] = _choose(candidates, partner, name)
     return _pair(chosen["encoder"], chosen["decoder"], name)
 
 
@@ -119,10 +120,10 @@ def _describe(path: Path) -> _Part:
 
 
 def _choose(candidates: Sequence[_Part], partner: str, name: str) -> _Part:
-    """The most precise, with the most masks, and then the one named most like its partner."""
+    """One of its partner's family, as another model's decoder would fit too; then the most precise, with most masks."""
 
-    def rank(part: _Part) -> tuple[tuple[int, bool], float]:
-        return part.drawbacks, -SequenceMatcher(None, partner, part.path.name).ratio()
+    def rank(part: _Part) -> tuple[bool, tuple[int, bool]]:
+        return _family(partner) is None or _family(part.path.name) != _family(partner), part.drawbacks
 
     best, *rest = sorted(candidates, key=rank)
     if rest and rank(rest[0]) == rank(best):
@@ -131,6 +132,12 @@ def _choose(candidates: Sequence[_Part], partner: str, name: str) -> _Part:
             "choose the files of one encoder and one decoder."
         )
     return best
+
+
+def _family(file_name: str) -> str | None:
+    """What comes before the part's role, as "vit_b" in vit_b_image_encoder.quant.onnx."""
+    found = re.match(r"(.*?)[\W_]*(image|mask)?[\W_]*(en|de)coder", file_name.lower())
+    return found[1] if found else None
 
 
 def _pair(encoder_part: _Part, decoder_part: _Part, name: str) -> SamModel:

@@ -24,14 +24,18 @@ _VIT_CHANNELS = (768, 1024)  # ViT-B and ViT-L. ViT-H's weights do not fit in on
 def from_checkpoint(path: Path, name: str) -> SamModel:
     with open_checkpoint(path) as tensors:
         weights = Weights(tensors, path.name)
-        encoder, decoder = _build_encoder(weights / "image_encoder"), build_decoder(weights)
-        weights.check_all_taken()
+        model = from_weights(weights, name)
+    weights.check_all_taken()
+    return model
+
+
+def from_weights(weights: Weights, name: str) -> SamModel:
     return SamModel(
         name=name,
-        encoder=encoder,
+        encoder=_build_encoder(weights / "image_encoder"),
         encoder_feeds=_encoder_feeds,
         embedding_output=EMBEDDING,
-        decoder=decoder,
+        decoder=build_decoder(weights),
         decoder_feeds=_decoder_feeds,
         embedding_input=EMBEDDING,
         decoder_outputs=(LOGITS, SCORES),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import onnx
 
+from tilesam.core.errors import ModelError
 from tilesam.core.sam.networks import layers
 from tilesam.core.sam.networks.builder import Graph, Value
 from tilesam.core.sam.networks.layers import attention, convolve, from_windows, layer_norm, linear, to_windows
@@ -114,7 +115,10 @@ def _conv_norm(
 ) -> Value:
     """A convolution with its BatchNorm folded in."""
     norm = weights / "bn"
-    scale = norm.take("weight", outputs) / np.sqrt(norm.take("running_var", outputs) + EPSILON)
+    variance = norm.take("running_var", outputs)
+    if (variance < 0).any():
+        raise ModelError(f"{weights.file_name} is damaged: {norm.path} has a negative variance.")
+    scale = norm.take("weight", outputs) / np.sqrt(variance + EPSILON)
     kernel = weights.take("c.weight", outputs, inputs // groups, size, size) * scale[:, None, None, None]
     bias = norm.take("bias", outputs) - norm.take("running_mean", outputs) * scale
     with x.graph.scope(weights.path):

@@ -1,0 +1,37 @@
+"""A `SamModel` run directly by ONNX Runtime: the oracle for exports, and a decoder for tests of pure functions."""
+
+import onnxruntime
+
+from tilesam.core.sam import Frame, Prediction, Query, load, locate
+
+
+class OracleSam:
+    def __init__(self, choice):
+        self.model = load(locate(choice))
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 3
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self.encoder, self.decoder = (
+            onnxruntime.InferenceSession(part.SerializeToString(), options, ["CPUExecutionProvider"])
+            for part in (self.model.encoder, self.model.decoder)
+        )
+
+    def encode(self, rgb, region=None):
+        frame = Frame(rgb.shape[1::-1], region)
+        (values,) = self.encoder.run([self.model.embedding_output], self.model.encoder_feeds(frame.resize(rgb)))
+        return OracleEmbedding(self, frame, values)
+
+
+class OracleEmbedding:
+    def __init__(self, sam, frame, values):
+        self.sam, self.frame, self.values = sam, frame, values
+
+    def decode(self, prompts, previous=None):
+        model = self.sam.model
+        feeds = {**model.decoder_feeds(Query.of(prompts, self.frame, previous)), model.embedding_input: self.values}
+        outputs = self.sam.decoder.run(model.decoder_outputs, feeds)
+        return model.decoded(dict(zip(model.decoder_outputs, outputs, strict=True)))
+
+    def predict(self, prompt, previous=None):
+        logits, scores = self.decode([prompt], previous)
+        return Prediction.from_decoder(logits[0], scores[0], prompt, self.frame)
