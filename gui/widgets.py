@@ -5,7 +5,18 @@ from collections.abc import Callable
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QAction, QPainter, QPaintEvent
-from PySide6.QtWidgets import QBoxLayout, QFrame, QHBoxLayout, QLabel, QPushButton, QToolButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QDockWidget,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QMainWindow,
+    QPushButton,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
 
 STRETCH = None
 """Stands for empty space that grows, in `row` and `column`."""
@@ -19,6 +30,14 @@ def tooltip(text: str) -> str:
 def without_mnemonic(text: str) -> str:
     """Menus and buttons would swallow an ampersand."""
     return text.replace("&", "&&")
+
+
+def in_turn(*calls: Callable[[], object]) -> Callable[[], None]:
+    def call_all() -> None:
+        for call in calls:
+            call()
+
+    return call_all
 
 
 def label(text: str = "", kind: str = "", *, wrap: bool = False) -> QLabel:
@@ -59,6 +78,19 @@ def frame(kind: str, layout: QBoxLayout | None = None) -> QFrame:
     widget.setProperty("kind", kind)
     if layout is not None:
         widget.setLayout(layout)
+    return widget
+
+
+def dock(window: QMainWindow, name: str, side: Qt.DockWidgetArea, content: QWidget | None = None) -> QDockWidget:
+    """A hidden side panel that can be resized, but has no title bar and stays on its side."""
+    widget = QDockWidget(name, window)
+    widget.setObjectName(name)
+    widget.setFeatures(QDockWidget.DockWidgetFeature.NoDockWidgetFeatures)
+    widget.setTitleBarWidget(QWidget(widget))
+    if content:
+        widget.setWidget(content)
+    window.addDockWidget(side, widget)
+    widget.hide()
     return widget
 
 

@@ -1,0 +1,107 @@
+"""Opens the window. The frame is shown first; the engine and the workbench load behind it."""
+
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QEvent, QObject, QTimer, Signal
+from PySide6.QtGui import QFileOpenEvent
+
+from tilesam.core.progress import OnProgress
+from tilesam.gui import theme
+from tilesam.gui.preferences import Preferences
+from tilesam.gui.startup import create_application
+from tilesam.gui.tasks import Lane, sentence
+from tilesam.gui.window import Window
+
+if TYPE_CHECKING:
+    from tilesam.gui.workbench import Workbench
+
+# Python's own 5 ms is how long the UI thread may wait, each time, behind a busy thread.
+_SECONDS_BETWEEN_THREADS = 0.0005
+
+
+class Launch(QObject):
+    """Loads the heavy modules off the UI thread, then fills the window."""
+
+    ready = Signal()
+
+    def __init__(self, window: Window, *, model: str, device: str, limits: str | None, precision: str) -> None:
+        super().__init__(window)
+        self.workbench: Workbench | None = None
+        self._window = window
+        remembered = tuple(map(str, window.preferences.model)) or (model,)
+        self._options = remembered if model == "auto" else (model,), device, limits or "", precision
+        self._lane = Lane("launch", self)
+        window.closed.connect(self._stop)
+        QTimer.singleShot(0, self, lambda: self._lane.submit(_load, self._fill, self._fail))
+
+    def _fill(self, _: None) -> None:
+        from tilesam.gui.state.model import Options
+        from tilesam.gui.workbench import Workbench
+
+        self._lane.stop()
+        self.workbench = Workbench(self._window, Options(*self._options))
+        self.ready.emit()
+
+    def _fail(self, error: Exception) -> None:
+        self._window.notices.say(sentence(error), "error", topic="launch")
+
+    def _stop(self) -> None:
+        self._lane.stop()
+        self._lane.join(timeout=10)
+
+
+def _load(_: OnProgress) -> None:
+    from tilesam.core.engine.process import prestart
+
+    prestart()
+
+    import qtawesome  # noqa: F401
+
+    import tilesam.gui.workbench  # noqa: F401
+
+
+class _FileOpenEvents(QObject):
+    """macOS hands over the files of "Open with" as events, and not as arguments."""
+
+    def __init__(self, window: Window) -> None:
+        super().__init__(window)
+        self._window = window
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if isinstance(event, QFileOpenEvent):
+            self._window.open([Path(event.file())])
+        return False
+
+
+def open_window(
+    paths: Sequence[Path], *, model: str, device: str, limits: str | None, precision: str
+) -> tuple[Window, Launch]:
+    app = create_application()
+    app.setApplicationName("TileSAM")
+    app.setDesktopFileName("tilesam")
+    sys.setswitchinterval(_SECONDS_BETWEEN_THREADS)
+    preferences = Preferences()
+    theme.apply(preferences.appearance)
+    window = Window(preferences)
+    app.styleHints().colorSchemeChanged.connect(window.follow_appearance)
+    if sys.platform == "darwin":
+        app.installEventFilter(_FileOpenEvents(window))
+    if paths:
+        window.open(list(paths))
+    window.show()
+    return window, Launch(window, model=model, device=device, limits=limits, precision=precision)
+
+
+def run(paths: Sequence[Path], *, model: str, device: str, limits: str | None, precision: str) -> int:
+    """Returns the exit status when the window has been closed."""
+    window, _ = open_window(paths, model=model, device=device, limits=limits, precision=precision)
+    # Ctrl+C in the terminal closes the window as its button does. Python sees a signal only while it is running.
+    signal.signal(signal.SIGINT, lambda *_: QTimer.singleShot(0, window, window.close))
+    heartbeat = QTimer(window, interval=500)
+    heartbeat.timeout.connect(lambda: None)
+    heartbeat.start()
+    return create_application().exec()

@@ -1,0 +1,118 @@
+"""What lies over the photo: objects, found masks, the preview under the pointer, the selection and its prompt."""
+
+from PySide6.QtCore import QObject, QPointF, QRectF
+from PySide6.QtGui import QColor, QPainter
+
+from tilesam.core.document.classes import nth_colour
+from tilesam.core.document.objects import Clicks
+from tilesam.core.sam.prediction import Prediction
+from tilesam.gui import theme
+from tilesam.gui.canvas import marks
+from tilesam.gui.canvas.layers import Item, MaskLayer
+from tilesam.gui.canvas.pictures import Style
+from tilesam.gui.canvas.view import Canvas
+from tilesam.gui.canvas.viewport import Viewport
+from tilesam.gui.state.editor import Editor
+from tilesam.gui.state.gestures import Point
+from tilesam.gui.state.scene import Found
+from tilesam.gui.state.session import Session
+
+SELECTED = Style(theme.SELECTION.rgb(), 0.42, bright=True)
+PREVIEWED = Style(theme.SELECTION.rgb(), 0.2)
+_POINTED = Style(QColor("white").rgb(), 0.25)
+
+
+class Overlays(QObject):
+    def __init__(self, canvas: Canvas, session: Session) -> None:
+        super().__init__(canvas)
+        self.previews = True
+        self.objects = MaskLayer(canvas, session.lanes.painting)
+        self.preview = MaskLayer(canvas, session.lanes.clicks)
+        self.selection = MaskLayer(canvas, session.lanes.clicks, urgent=True)
+        self._canvas, self._session = canvas, session
+        self._pointer: Point | None = None
+        self._asked: object = None
+        self._dragged: Point | None = None
+        self._dragging_box = False
+        canvas.layers.append(self)
+        session.library.shown.connect(self._start_afresh)
+        session.changed.connect(self._refresh)
+
+    def point_at(self, pixel: Point | None) -> None:
+        self._pointer = pixel
+        self._preview()
+
+    def dragging(self, point: Point | None, *, box: bool) -> None:
+        """Leave out the mark that the tool is drawing under the pointer."""
+        self._dragged, self._dragging_box = point, box
+        if box:
+            self.point_at(None)
+
+    def paint(self, painter: QPainter, viewport: Viewport) -> None:
+        editor = self._session.editor
+        if editor is None or editor.scene.found:
+            return
+        for stroke in editor.waiting_strokes:
+            marks.stroke(painter, stroke, viewport)
+        prompt = editor.prompt
+        if prompt.box and not self._dragging_box:
+            marks.box(painter, viewport.rect_to_widget(QRectF(QPointF(*prompt.box[:2]), QPointF(*prompt.box[2:]))))
+        for point, label in zip(prompt.points, prompt.labels, strict=True):
+            if point != self._dragged:
+                marks.point(painter, viewport.centre_of(point), label)
+
+    def _start_afresh(self) -> None:
+        for layer in (self.objects, self.preview, self.selection):
+            layer.clear()
+        self._pointer = self._asked = None
+
+    def _refresh(self) -> None:
+        editor = self._session.editor
+        if editor is None:
+            return
+        selection, found = editor.scene.selection, editor.scene.found
+        self.selection.show([(selection.shape, SELECTED)] if selection and not found else [])
+        self.objects.show(_found_items(found) if found else self._object_items(editor))
+        self._preview()
+        self._canvas.update()
+
+    def _object_items(self, editor: Editor) -> list[Item]:
+        reopened = editor.scene.selection.object_id if editor.scene.selection else None
+        plain: list[Item] = []
+        picked: list[Item] = []
+        for item in editor.scene.work.objects:
+            if item.visible and item.id != reopened:
+                colour = int(item.shown_colour(self._session.classes.all)[1:], 16)
+                if item.id in editor.picked:
+                    picked.append((item.mask, Style(colour, 0.55, bright=True)))
+                else:
+                    plain.append((item.mask, Style(colour, 0.33)))
+        return plain + picked
+
+    def _preview(self) -> None:
+        editor, pixel = self._session.editor, self._pointer
+        if editor and pixel and (found := editor.scene.found):
+            index = found.at(*pixel)
+            self.preview.show([] if index is None else [(found.masks[index], _POINTED)])
+            return
+        predict = self._session.predictor(editor.source) if editor else None
+        if not (editor and pixel and predict and self.previews) or editor.scene.selection or editor.busy:
+            self._asked = None
+            self.preview.clear()
+        elif self._asked != (predict, pixel):
+            self._asked = predict, pixel
+            prompt = Clicks((pixel,), (1,))
+            self._session.lanes.clicks.submit(lambda _: predict(prompt), self._show_preview, key="preview")
+
+    def _show_preview(self, prediction: Prediction) -> None:
+        # The answer for where the pointer has just been is shown too, or a moving pointer would never see one.
+        if self._asked:
+            self.preview.show([(prediction, PREVIEWED)])
+
+
+def _found_items(found: Found) -> list[Item]:
+    styles = (
+        Style(int(nth_colour(index + 1)[1:], 16), 0.6 if index in found.kept else 0.08, bright=index in found.kept)
+        for index in range(len(found.masks))
+    )
+    return list(zip(found.masks, styles, strict=True))

@@ -1,0 +1,161 @@
+"""The Model menu, and what the user is told while a model starts, encodes or falls back."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtGui import QAction, QActionGroup
+from PySide6.QtWidgets import QInputDialog, QMenu
+
+from tilesam.core.limits import PROFILES
+from tilesam.core.records import Fallback
+from tilesam.core.sam import AUTO, KNOWN_MODELS, MODEL_SUFFIXES
+from tilesam.gui.actions import Actions
+from tilesam.gui.dialogs.files import ask_files, name_filter
+from tilesam.gui.state.encoder import Wish
+from tilesam.gui.state.session import Session
+from tilesam.gui.tasks import Task, sentence
+from tilesam.gui.widgets import without_mnemonic
+from tilesam.gui.window import Window
+
+_TOPIC = "model"
+
+
+class ModelMenu:
+    """Built again whenever something changes, so that its marks are always those of what is in force."""
+
+    def __init__(self, window: Window, session: Session, actions: Actions) -> None:
+        self._window, self._model, self._actions = window, session.model, actions
+        self._menu = window.menus["Model"]
+        self.devices, self.limits = QMenu("&Device", window), QMenu("Emulate &limits", window)
+        self._wanted: tuple[str, ...] | None = None
+        actions.on(choose_model=self.ask_file, check_again=self._model.check_again)
+        self._menu.aboutToShow.connect(self._fill)
+        self._model.replaced.connect(self._remember)
+        self._fill()
+
+    def use(self, *model: str | Path) -> None:
+        self._wanted = tuple(map(str, model))
+        self._model.start(replace(self._model.options, model=self._wanted))
+
+    def ask_file(self) -> None:
+        kinds = name_filter("Checkpoints and ONNX exports", MODEL_SUFFIXES)
+        ask_files(self._window, "Choose a model", str(Path.home()), kinds, lambda paths: self.use(*paths))
+
+    def _remember(self) -> None:
+        """Only a choice made in the window, and one that worked; an option on the command line is for one run."""
+        if self._model.options.model == self._wanted:
+            self._window.preferences.model = list(self._model.options.model)
+
+    def _fill(self) -> None:
+        options, switch = self._model.options, self._model.switch
+        models: dict[tuple[str, ...], str] = {(AUTO,): "Automatic"}
+        models |= {(name,): f"{known.title}  ({known.size_text})" for name, known in KNOWN_MODELS.items()}
+        models.setdefault(options.model, Path(options.model[0]).name)
+        _offer(
+            self._menu, [(words, model == options.model, partial(self.use, *model)) for model, words in models.items()]
+        )
+        self._actions.fill(
+            self._menu, "choose_model | device limits check_again | status", device=self.devices, limits=self.limits
+        )
+
+        devices = {"auto": "Automatic", **{verdict.choice: verdict.name for verdict in self._model.devices}}
+        devices.setdefault(options.device, options.device)
+        _offer(
+            self.devices,
+            [(words, name == options.device, partial(switch, device=name)) for name, words in devices.items()],
+        )
+
+        limits = {"": "None", **{name: name for name in PROFILES}}
+        limits.setdefault(options.limits, options.limits)
+        _offer(
+            self.limits,
+            [(words, name == options.limits, partial(switch, limits=name)) for name, words in limits.items()],
+        )
+        self.limits.addSeparator()
+        self.limits.addAction("&Other…", self._ask_limits)
+
+    def _ask_limits(self) -> None:
+        dialog = QInputDialog(self._window)
+        dialog.setWindowTitle("Emulate limits")
+        dialog.setLabelText(
+            "Single values, such as max_groups=255,max_work_group=1\nThey only ever tighten the device's own."
+        )
+        dialog.setTextValue(self._model.options.limits)
+        dialog.textValueSelected.connect(lambda text: self._model.switch(limits=text.strip()))
+        dialog.finished.connect(dialog.deleteLater)
+        dialog.open()
+
+
+def _offer(menu: QMenu, choices: list[tuple[str, bool, Callable[[], object]]]) -> None:
+    """Makes `menu` a list of choices, each with its words, whether it is in force, and what choosing it does."""
+    menu.clear()
+    group = menu.findChild(QActionGroup) or QActionGroup(menu)
+    for words, in_force, choose in choices:
+        action = QAction(without_mnemonic(words), menu, checkable=True, checked=in_force)
+        action.triggered.connect(lambda _checked=False, choose=choose: choose())
+        menu.addAction(group.addAction(action))
+
+
+class ModelNotices:
+    def __init__(self, window: Window, session: Session, actions: Actions, menu: ModelMenu) -> None:
+        self._notices, self._session, self._actions, self._menu = window.notices, session, actions, menu
+        self._model, self._encoder = session.model, session.encoder
+        self._model.working.connect(self._watch_model)
+        self._model.failed.connect(self._model_failed)
+        self._model.fell_back.connect(self._tell_of_fallback)
+        self._encoder.failed.connect(self._encode_failed)
+        session.changed.connect(self._watch_encoder)
+
+    def _watch_model(self, task: Task, title: str) -> None:
+        def cancel() -> None:
+            task.cancel()
+            if self._model.segmenter is None:
+                self._drop_clicks()
+                choices = {"Load it": self._model.start, "Choose a file…": self._menu.ask_file}
+                self._notices.say("No model is loaded, so nothing can be selected yet.", "info", choices, topic=_TOPIC)
+
+        self._notices.dismiss(_TOPIC)
+        self._notices.watch(task, title, cancel, download={"Choose a file…": self._menu.ask_file})
+
+    def _model_failed(self, error: Exception) -> None:
+        if self._model.segmenter:
+            self._notices.error(error)
+            return
+        choices = {"Try again": self._model.start, "Choose a file…": self._menu.ask_file}
+        options = self._model.options
+        if options.model != (AUTO,):
+            choices["Use the default"] = partial(self._menu.use, AUTO)
+        if options.device != "auto":
+            choices["Use any device"] = partial(self._model.switch, device="auto")
+        self._notices.say(sentence(error), "error", choices, topic=_TOPIC)
+
+    def _tell_of_fallback(self, fallback: Fallback) -> None:
+        details = {"Details": lambda: self._actions["status"].setChecked(True)}
+        self._notices.say(f"{fallback.what} could not be used. Now using: {fallback.instead}.", "warning", details)
+
+    def _is_on_screen(self, wish: Wish) -> bool:
+        return self._session.editor is not None and wish.source == self._session.editor.source
+
+    def _watch_encoder(self) -> None:
+        if self._encoder.running is None:
+            return
+        wish, task = self._encoder.running
+        if self._is_on_screen(wish) and wish.region is None and task not in self._notices.cards:
+            self._notices.watch(
+                task, "Reading the photo… You can already click.", partial(self._cancel_encode, wish.key)
+            )
+
+    def _cancel_encode(self, wish: Wish) -> None:
+        self._drop_clicks()
+        self._encoder.give_up(wish)
+
+    def _encode_failed(self, wish: Wish, error: Exception) -> None:
+        """A file that cannot be read ahead is reported when the user comes to it."""
+        if self._is_on_screen(wish) or wish.photo:
+            self._notices.say(sentence(error), "error", {"Try again": partial(self._encoder.retry, wish.source)})
+
+    def _drop_clicks(self) -> None:
+        if self._session.editor and self._session.editor.blocked:
+            self._session.editor.drop_waiting(accepted_too=True)

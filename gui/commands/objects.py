@@ -1,0 +1,106 @@
+"""Commands on the selection and on objects."""
+
+from collections.abc import Collection
+from functools import partial
+
+from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtGui import QKeySequence, QShortcut
+
+from tilesam.core.document import edits
+from tilesam.core.document.masks import Mask
+from tilesam.gui.actions import Actions
+from tilesam.gui.canvas.stage import Stage
+from tilesam.gui.state import gestures
+from tilesam.gui.state.session import Session
+
+
+class ObjectCommands:
+    def __init__(self, session: Session, actions: Actions, stage: Stage) -> None:
+        self._session, self._actions, self._stage = session, actions, stage
+        actions.on(
+            undo=lambda: session.editor.undo() if session.editor else None,
+            redo=lambda: session.editor.redo() if session.editor else None,
+            accept=self._accept,
+            cancel=self._cancel,
+            delete=self._delete,
+            refine=self._refine,
+            hide=lambda: self.hide_or_show(self._targets()),
+            finished=lambda: session.do(gestures.mark_finished(actions["finished"].isChecked())),
+            keep_all=lambda: session.do(gestures.toggle_found(None)),
+            next_candidate=lambda: session.do(gestures.choose(step=1)),
+            fill_holes=lambda: session.do(gestures.clean_up("Fill holes", edits.fill_holes)),
+            remove_specks=lambda: session.do(gestures.clean_up("Remove specks", edits.remove_specks)),
+            grow=lambda: session.do(gestures.clean_up("Grow", partial(edits.grow, distance=self._step()))),
+            shrink=lambda: session.do(gestures.clean_up("Shrink", partial(edits.shrink, distance=self._step()))),
+        )
+        stage.canvas.tab_pressed.connect(lambda step: session.do(gestures.choose(step=step)))
+        for place, key in enumerate("1234567890"):
+            QShortcut(QKeySequence(key), stage.canvas).activated.connect(partial(self._set_class_at, place))
+
+    def pick(self, ids: Collection[int]) -> None:
+        if editor := self._session.editor:
+            editor.pick(ids)
+            if len(ids) == 1 and (item := editor.scene.work.get(*ids)):
+                self._reveal(item.mask)
+
+    def set_class(self, class_id: int | None) -> None:
+        """For the picked objects, or the one being refined, and for the objects to come."""
+        self._session.classes.activate(class_id)
+        if ids := self._targets():
+            self._session.do(gestures.change_objects("Set class", ids, class_id=class_id))
+
+    def recolour(self, colour: str) -> None:
+        self._session.do(gestures.change_objects("Object colour", self._targets(), colour=colour))
+
+    def hide_or_show(self, ids: Collection[int]) -> None:
+        if editor := self._session.editor:
+            hide = any(item.visible for item in editor.scene.work.objects if item.id in ids)
+            self._session.do(gestures.change_objects("Hide" if hide else "Show", ids, visible=not hide))
+
+    def _targets(self) -> Collection[int]:
+        editor = self._session.editor
+        if editor is None:
+            return ()
+        # With an Accept in line, the reopened object is as good as closed.
+        reopened = editor.scene.selection.object_id if editor.scene.selection and not editor.will_accept else None
+        return editor.picked or ([reopened] if reopened else [])
+
+    def _set_class_at(self, place: int) -> None:
+        if place < len(self._session.classes.all):
+            self.set_class(self._session.classes.all.entries[place].id)
+
+    def _step(self) -> int:
+        """About one pixel of the screen, so that each step can be seen; zoom in for finer ones."""
+        return max(1, round(1 / self._stage.canvas.viewport.scale))
+
+    def _reveal(self, mask: Mask) -> None:
+        self._stage.canvas.reveal(QRectF(QPointF(*mask.box[:2]), QPointF(*mask.box[2:])))
+
+    def _accept(self) -> None:
+        active = self._session.classes.active
+        self._session.do(gestures.accept(active.id if active else None))
+        self.pick([])
+        self._actions["labelling"].setChecked(True)
+        self._actions["select_tool"].setChecked(True)
+
+    def _cancel(self) -> None:
+        if editor := self._session.editor:
+            self._stage.canvas.tool.leave()
+            editor.pick([])
+            editor.drop_waiting()
+            editor.do(gestures.clear())
+
+    def _delete(self) -> None:
+        if self._stage.select_tool.pointed:
+            self._session.do(gestures.remove_point(self._stage.select_tool.pointed))
+            self._stage.select_tool.leave()
+        elif ids := self._targets():
+            self._session.do(gestures.remove_objects(ids))
+        else:
+            self._cancel()
+
+    def _refine(self) -> None:
+        editor = self._session.editor
+        if editor and len(editor.picked) == 1:
+            self._session.do(gestures.reopen(*editor.picked))
+            self._stage.canvas.setFocus()

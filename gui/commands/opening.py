@@ -1,0 +1,106 @@
+"""Opening whatever arrives, and telling the user what they should know of it."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtGui import QGuiApplication
+from PySide6.QtWidgets import QMenu
+
+from tilesam.core.document.images import IMAGE_SUFFIXES
+from tilesam.core.document.store import CLASSES_NAME, WORK_SUFFIX, Store
+from tilesam.core.sam import MODEL_SUFFIXES
+from tilesam.gui.actions import Actions
+from tilesam.gui.dialogs.files import ask_files, ask_folder, name_filter
+from tilesam.gui.incoming import ImageData, Incoming
+from tilesam.gui.state.loading import Loaded
+from tilesam.gui.state.session import Session
+from tilesam.gui.widgets import without_mnemonic
+from tilesam.gui.window import Window
+
+UsePaths = Callable[[list[Path]], object]
+
+
+class OpeningCommands:
+    def __init__(
+        self, window: Window, session: Session, actions: Actions, use_model: UsePaths, import_labels: UsePaths
+    ) -> None:
+        self._window, self._library, self._notices = window, session.library, window.notices
+        self._session = session
+        self._use_model, self._import_labels = use_model, import_labels
+        self.recent_menu = QMenu("Open &recent", window)
+        self.recent_menu.aboutToShow.connect(self._list_recent)
+        actions.on(
+            open=self._ask_images,
+            open_folder=self._ask_folder,
+            paste=lambda: window.open_mime(QGuiApplication.clipboard().mimeData()),
+            close=self._library.close,
+            previous=lambda: self._library.step(-1),
+            next=lambda: self._library.step(1),
+        )
+        window.welcome.open_requested.connect(self._ask_images)
+        window.welcome.folder_requested.connect(self._ask_folder)
+        self._library.opening.connect(lambda task, name: self._notices.watch(task, f"Opening {name}…"))
+        self._library.opened.connect(lambda path: window.preferences.remember_opened(path))
+        self._library.failed.connect(self._notices.error)
+        self._library.shown.connect(self._remark_on)
+
+    def receive(self, what: Incoming) -> None:
+        """Model files change the model, JSON files are labels for the open images, and the rest are images."""
+        if isinstance(what, ImageData):
+            self._library.open(what)
+            return
+        # Someone who selects all of a folder also selects our own files in it.
+        paths = [_image_of(path) for path in what if path.name != CLASSES_NAME or len(what) == 1]
+        labels = [path for path in paths if path.suffix.lower() == ".json"]
+        if any(path.suffix.lower() in MODEL_SUFFIXES for path in paths):
+            self._use_model(paths)
+        elif labels != paths:
+            self._library.open(list(dict.fromkeys(path for path in paths if path not in labels)))
+        elif self._library.images:
+            self._import_labels(labels)
+        else:
+            self._notices.say("Open the images first, then drop their labels here to import them.", "warning")
+
+    def _ask_images(self) -> None:
+        kinds = name_filter("Images", IMAGE_SUFFIXES)
+        ask_files(self._window, "Open", self._window.preferences.folder, kinds, self.receive)
+
+    def _ask_folder(self) -> None:
+        ask_folder(self._window, "Open a folder", self._window.preferences.folder, lambda path: self.receive([path]))
+
+    def _list_recent(self) -> None:
+        self.recent_menu.clear()
+        for path in map(Path, self._window.preferences.recent):
+            words = without_mnemonic(f"{path.name}  —  {path.parent.name}")
+            self.recent_menu.addAction(words, partial(self.receive, [path]))
+        self.recent_menu.addSeparator()
+        clear = self.recent_menu.addAction("Clear this list", lambda: setattr(self._window.preferences, "recent", []))
+        clear.setEnabled(bool(self._window.preferences.recent))
+
+    def _remark_on(self, loaded: Loaded | None) -> None:
+        self._notices.dismiss("saved work")
+        if loaded is None:
+            return
+        if loaded.skipped:
+            more = f" So were {len(loaded.skipped) - 1} more." if len(loaded.skipped) > 1 else ""
+            self._notices.say(f"{loaded.skipped[0][1]} It was skipped.{more}", "warning")
+        if loaded.photo.notes:
+            self._notices.say(" ".join(loaded.photo.notes))
+        if loaded.store.problem:
+            self._notices.say(loaded.store.problem, "warning")
+        if loaded.unreadable_work:
+            text = f"{loaded.unreadable_work} That file is left as it is, so new work on this image cannot be saved."
+            choices = {"Set it aside": partial(self._set_aside, loaded.store, loaded.source.path)}
+            self._notices.say(text, "warning", choices, topic="saved work")
+
+    def _set_aside(self, store: Store, image: Path) -> None:
+        def done(backup: Path) -> None:
+            self._notices.say(f"The old file is now {backup.name}.", "done")
+            self._session.autosave.retry()
+
+        self._session.lanes.saving.submit(lambda _: store.set_aside(image), done, self._notices.error)
+
+
+def _image_of(path: Path) -> Path:
+    return path.with_name(path.name.removesuffix(WORK_SUFFIX) or path.name) if path.name else path

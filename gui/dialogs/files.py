@@ -1,0 +1,45 @@
+"""File dialogs that answer through a callback, so that no event loop runs inside another."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from PySide6.QtCore import QStandardPaths, Qt
+from PySide6.QtWidgets import QFileDialog, QWidget
+
+
+def name_filter(title: str, suffixes: Iterable[str]) -> str:
+    """Some desktops' dialogs match case, and cameras write upper case."""
+    patterns = " ".join(f"*{suffix} *{suffix.upper()}" for suffix in sorted(suffixes))
+    return f"{title} ({patterns});;All files (*)"
+
+
+def ask_files(parent: QWidget, title: str, start: str, kinds: str, chosen: Callable[[list[Path]], object]) -> None:
+    dialog = _dialog(parent, title, start, QFileDialog.FileMode.ExistingFiles)
+    dialog.setNameFilter(kinds)
+    dialog.setOption(QFileDialog.Option.HideNameFilterDetails)
+    dialog.filesSelected.connect(lambda names: chosen([Path(name) for name in names]))
+    dialog.open()
+
+
+def ask_folder(parent: QWidget, title: str, start: str, chosen: Callable[[Path], object]) -> None:
+    dialog = _dialog(parent, title, start, QFileDialog.FileMode.Directory)
+    dialog.fileSelected.connect(lambda name: chosen(Path(name)))
+    dialog.open()
+
+
+def ask_png(parent: QWidget, title: str, start: str, name: str, chosen: Callable[[Path], object]) -> None:
+    dialog = _dialog(parent, title, start, QFileDialog.FileMode.AnyFile)
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setNameFilter("PNG image (*.png)")
+    dialog.setDefaultSuffix("png")
+    dialog.selectFile(name)
+    dialog.fileSelected.connect(lambda name: chosen(Path(name)))
+    dialog.open()
+
+
+def _dialog(parent: QWidget, title: str, start: str, mode: QFileDialog.FileMode) -> QFileDialog:
+    dialog = QFileDialog(parent, title)
+    dialog.setDirectory(start or QStandardPaths.writableLocation(QStandardPaths.StandardLocation.PicturesLocation))
+    dialog.setFileMode(mode)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    return dialog

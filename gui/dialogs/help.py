@@ -1,0 +1,75 @@
+"""The shortcut sheet and the credits."""
+
+from importlib.metadata import version
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtWidgets import QDialog, QGridLayout, QTextBrowser, QWidget
+
+from tilesam import assets
+from tilesam.gui.actions import Actions, keys_of
+from tilesam.gui.widgets import STRETCH, button, column, label, row
+
+# A name is an action, whose words and keys are looked up. A pair is a gesture that has no action.
+_SHEET: dict[str, list[str | tuple[str, str]]] = {
+    "Select": [
+        ("Include", "Click"),
+        ("Exclude", "Right or Shift+click"),
+        ("Box", "Drag"),
+        ("Move a point", "Drag it"),
+        ("Remove a point", "Right click it"),
+        ("Next candidate", "Tab"),
+        *["cancel", "cutout", "copy", "save_mask", "undo", "redo"],
+    ],
+    "Touch up": [
+        *["select_tool", "brush_tool", "eraser_tool", "smaller", "larger"],
+        *["fill_holes", "remove_specks", "grow", "shrink"],
+    ],
+    "Label": [
+        *["labelling", "accept"],
+        ("Set the class", "1 to 9"),
+        "new_class",
+        ("Pick an object", "Ctrl+click"),
+        *["refine", "hide", "delete", "everything", "previous", "next", "export"],
+    ],
+    "Look": [
+        ("Zoom", "Wheel"),
+        ("Pan", "Space+drag"),
+        *["fit", "actual_size", "status", "next_area"],
+    ],
+}
+
+
+class ShortcutSheet(QDialog):
+    def __init__(self, parent: QWidget, actions: Actions) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Keyboard and mouse")
+        groups = row(spacing=32)
+        for title, entries in _SHEET.items():
+            grid = QGridLayout()
+            grid.setHorizontalSpacing(14)
+            for line, entry in enumerate(entries):
+                if isinstance(entry, str):
+                    entry = actions[entry].iconText().removesuffix("…"), keys_of(actions[entry])
+                grid.addWidget(label(entry[0]), line, 0)
+                grid.addWidget(label(entry[1], "key"), line, 1, Qt.AlignmentFlag.AlignRight)
+            group = column(label(title, "heading"))
+            group.addLayout(grid)
+            group.addStretch(1)
+            groups.addLayout(group)
+        self.setLayout(column(groups, row(STRETCH, button("Close", self.accept)), spacing=16, margin=22))
+
+
+class About(QDialog):
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("About TileSAM")
+        logo = label()
+        logo.setPixmap(parent.windowIcon().pixmap(QSize(56, 56), self.devicePixelRatioF()))
+        name = column(label("TileSAM", "title"), label(f"Version {version('tilesam')}", "dim"), spacing=0)
+        self.credits = QTextBrowser(openExternalLinks=True)
+        self.credits.setAccessibleName("Credits")
+        self.credits.setMarkdown(assets.CREDITS.read_text(encoding="utf-8"))
+        self.credits.document().setDocumentMargin(14)
+        heading = row(logo, name, STRETCH, spacing=14)
+        self.setLayout(column(heading, self.credits, row(STRETCH, button("Close", self.accept)), spacing=14, margin=20))
+        self.resize(760, 580)

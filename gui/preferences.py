@@ -1,0 +1,56 @@
+"""What the window remembers between runs."""
+
+import json
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from platformdirs import user_config_path
+from PySide6.QtCore import QSettings
+
+T = TypeVar("T")
+
+_RECENT_FILES = 8
+
+
+class _Setting(Generic[T]):
+    """Stored as JSON, because an INI file forgets types. A damaged value reads as the default."""
+
+    def __init__(self, default: T) -> None:
+        self._default = default
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, preferences: "Preferences", owner: type) -> T:
+        try:
+            value: Any = json.loads(str(preferences.store.value(self._name)))
+        except ValueError:
+            return self._default
+        return value if isinstance(value, type(self._default)) else self._default
+
+    def __set__(self, preferences: "Preferences", value: T) -> None:
+        preferences.store.setValue(self._name, json.dumps(value))
+
+
+class Preferences:
+    appearance = _Setting("system")
+    geometry = _Setting("")
+    layout = _Setting("")
+    hover_preview = _Setting(True)
+    detail_on_zoom = _Setting(True)
+    model = _Setting(["auto"])
+    folder = _Setting("")
+    recent = _Setting(list[str]())
+    cutout_refine = _Setting(True)
+    cutout_feather = _Setting(0)
+    cutout_crop = _Setting(True)
+    export_format = _Setting("coco")
+
+    def __init__(self, path: Path | None = None) -> None:
+        path = path or user_config_path("tilesam", appauthor=False) / "window.ini"
+        self.store = QSettings(str(path), QSettings.Format.IniFormat)
+
+    def remember_opened(self, path: Path, *, browse_there: bool = True) -> None:
+        self.recent = [str(path), *(other for other in self.recent if other != str(path))][:_RECENT_FILES]
+        if browse_there:
+            self.folder = str(path if path.is_dir() else path.parent)

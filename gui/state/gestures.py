@@ -1,0 +1,270 @@
+"""Each thing that the user can do to an image, as a function from one scene to the next. Each is one undo step."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from tilesam.core.document import edits
+from tilesam.core.document.masks import Mask
+from tilesam.core.document.objects import Clicks, Work
+from tilesam.core.errors import InputError
+from tilesam.core.sam.prediction import Prediction
+from tilesam.gui.state.scene import Found, Scene, Selection, Shape, bounds_of
+
+Point = tuple[float, float]
+
+_SAME_OBJECT = 0.5
+
+
+class Predict(Protocol):
+    def __call__(self, prompt: Clicks, previous: Shape | None = None) -> Prediction: ...
+
+
+@dataclass(frozen=True)
+class Stroke:
+    points: tuple[Point, ...]
+    radius: float
+    erases: bool
+
+
+def _unchanged(prompt: Clicks) -> Clicks:
+    return prompt
+
+
+def _cleared(prompt: Clicks) -> Clicks:
+    return Clicks()
+
+
+@dataclass(frozen=True, eq=False)
+class Edit:
+    """A gesture that needs no model. `prompt` and `stroke` are what to show of it until it has been applied."""
+
+    name: str
+    apply: Callable[[Scene], Scene]
+    slow: bool = False
+    """It touches full-size masks, so it must leave the UI thread."""
+    accepts: bool = False
+    prompt: Callable[[Clicks], Clicks] = _unchanged
+    stroke: Stroke | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Ask:
+    """A gesture that changes the prompt and so asks the model."""
+
+    name: str
+    prompt: Callable[[Clicks], Clicks]
+    refines: bool = True
+    """Whether the mask so far is fed back. After a point is taken away, it would hold on to what that point added."""
+
+    def apply(self, scene: Scene, predict: Predict) -> Scene:
+        before = scene.selection or Selection(Mask(scene.work.size))
+        prompt = self.prompt(before.prompt)
+        if not prompt:
+            return replace(scene, selection=_without_prompt(before, scene.work))
+        previous = before.shape if self.refines and before.shape else None
+        best = predict(prompt, previous)
+        by_size = _by_size(best)
+        if len(by_size) > 1 and isinstance(previous, Mask):
+            # One click on a mask that had no prompt: the user means that mask, and not the model's favourite.
+            best = max(by_size, key=lambda each: _likeness(each, previous))
+        return replace(scene, selection=replace(before, prompt=prompt, candidates=by_size).showing(best))
+
+
+@dataclass(frozen=True, eq=False)
+class Sharpen(Ask):
+    """Not the user's doing: the same selection again, from a region's embedding. It joins the last undo step."""
+
+    name: str = "More detail"
+    prompt: Callable[[Clicks], Clicks] = _unchanged
+
+    def apply(self, scene: Scene, predict: Predict) -> Scene:
+        before = scene.selection
+        if before is None or before.chosen is None or before.shape is not before.chosen:
+            return scene
+        chosen = before.chosen
+        candidates = _by_size(predict(before.prompt, None if len(before.candidates) > 1 else chosen))
+        best = max(candidates, key=lambda each: _likeness(each, chosen))
+        if best.frame.scale <= chosen.frame.scale or _likeness(best, chosen) < _SAME_OBJECT:
+            return scene
+        return replace(scene, selection=replace(before, candidates=candidates).showing(best))
+
+
+Gesture = Edit | Ask
+
+
+def _by_size(prediction: Prediction) -> tuple[Prediction, ...]:
+    return tuple(sorted(prediction.candidates, key=_rough_area))
+
+
+def _rough_area(prediction: Prediction) -> float:
+    whole = prediction.beyond or prediction
+    return float(np.count_nonzero(whole.logits[whole.frame.cells] > 0)) / whole.frame.scale**2
+
+
+def _without_prompt(selection: Selection, work: Work) -> Selection | None:
+    """What is left when the last point goes: the reopened object as it was, or the brush's work."""
+    reopened = work.get(selection.object_id or 0)
+    left = reopened.mask if reopened else selection.painted
+    return replace(selection, shape=left, prompt=Clicks(), candidates=(), chosen=None) if left else None
+
+
+def _likeness(one: Shape, other: Shape) -> float:
+    """About their IoU."""
+    corners = np.array([bounds_of(one), bounds_of(other)])
+    (x0, y0), (x1, y1) = corners[:, :2].min(axis=0), corners[:, 2:].max(axis=0)
+    first, second = (shape.render((x0, y0, x1, y1), (128, 128)) > 0 for shape in (one, other))
+    return int(np.sum(first & second)) / max(int(np.sum(first | second)), 1)
+
+
+def add_point(point: Point, include: bool) -> Ask:
+    return Ask("Click", lambda old: replace(old, points=(*old.points, point), labels=(*old.labels, int(include))))
+
+
+def move_point(start: Point, end: Point) -> Ask:
+    def moved(old: Clicks) -> Clicks:
+        return replace(old, points=tuple(end if point == start else point for point in old.points))
+
+    return Ask("Move point", moved, refines=False)
+
+
+def remove_point(point: Point) -> Ask:
+    def removed(old: Clicks) -> Clicks:
+        kept = [index for index, each in enumerate(old.points) if each != point]
+        return Clicks(tuple(old.points[i] for i in kept), tuple(old.labels[i] for i in kept), old.box)
+
+    return Ask("Remove point", removed, refines=False)
+
+
+def set_box(box: tuple[float, float, float, float] | None) -> Ask:
+    return Ask("Box" if box else "Remove box", lambda old: replace(old, box=box), refines=False)
+
+
+def choose(index: int | None = None, step: int = 0) -> Edit:
+    """Show the candidate at `index`, or the one `step` places after the present one."""
+
+    def apply(scene: Scene) -> Scene:
+        selection = scene.selection
+        if selection is None or selection.chosen is None or len(selection.candidates) < 2:
+            return scene
+        place = selection.candidates.index(selection.chosen) + step if index is None else index
+        candidate = selection.candidates[place % len(selection.candidates)]
+        return scene if candidate is selection.chosen else replace(scene, selection=selection.showing(candidate))
+
+    return Edit("Choose candidate", apply, slow=True)
+
+
+def brush(stroke: Stroke) -> Edit:
+    def apply(scene: Scene) -> Scene:
+        nothing = Mask(scene.work.size)
+        before = scene.selection or Selection(nothing)
+        covered = edits.stroke(stroke.points, stroke.radius, scene.work.size)
+        painted, erased = before.painted or nothing, before.erased or nothing
+        if stroke.erases:
+            after = replace(before, shape=before.mask - covered, painted=painted - covered, erased=erased | covered)
+        else:
+            after = replace(before, shape=before.mask | covered, painted=painted | covered, erased=erased - covered)
+        return scene if after.shape == before.mask else replace(scene, selection=after)
+
+    return Edit("Erase" if stroke.erases else "Brush", apply, slow=True, stroke=stroke)
+
+
+def clean_up(name: str, change: Callable[[Mask], Mask]) -> Edit:
+    def apply(scene: Scene) -> Scene:
+        if scene.selection is None or (mask := change(scene.selection.mask)) == scene.selection.mask:
+            return scene
+        return replace(scene, selection=replace(scene.selection, shape=mask))
+
+    return Edit(name, apply, slow=True)
+
+
+def _accepted(scene: Scene, class_id: int | None) -> Scene:
+    work, selection = scene.work, scene.selection
+    if scene.found:
+        if not scene.found.kept:
+            raise InputError("Click the masks that you want to keep first.")
+        for index in sorted(scene.found.kept):
+            work = work.add(scene.found.masks[index], class_id, score=scene.found.scores[index])
+        return Scene(work, selection)
+    if selection is None:
+        return scene
+    if reopened := work.get(selection.object_id or 0):
+        score = selection.chosen.score if selection.chosen else reopened.score
+        return Scene(work.put(replace(reopened, mask=selection.mask, prompt=selection.prompt, score=score)))
+    score = selection.chosen.score if selection.chosen else None
+    return Scene(work.add(selection.mask, class_id, selection.prompt, score))
+
+
+def accept(class_id: int | None) -> Edit:
+    return Edit("Accept", lambda scene: _accepted(scene, class_id), slow=True, accepts=True, prompt=_cleared)
+
+
+def clear() -> Edit:
+    def apply(scene: Scene) -> Scene:
+        if scene.found:
+            return replace(scene, found=None)
+        return replace(scene, selection=None) if scene.selection else scene
+
+    return Edit("Clear selection", apply, prompt=_cleared)
+
+
+def reopen(object_id: int) -> Edit:
+    """Changes to another reopened object are kept. A new selection gives way, and undo brings it back."""
+
+    def apply(scene: Scene) -> Scene:
+        selection = scene.selection
+        if scene.work.get(object_id) is None or (selection and selection.object_id == object_id):
+            return scene
+        work = scene.work
+        if selection and selection.object_id and selection.mask:
+            work = _accepted(replace(scene, found=None), None).work
+        item = next(item for item in work.objects if item.id == object_id)
+        return Scene(work, Selection(item.mask, item.prompt, object_id=object_id))
+
+    return Edit("Refine object", apply, slow=True)
+
+
+def change_objects(name: str, ids: Collection[int], **changes: Any) -> Edit:
+    def apply(scene: Scene) -> Scene:
+        objects = tuple(replace(item, **changes) if item.id in ids else item for item in scene.work.objects)
+        return scene if objects == scene.work.objects else replace(scene, work=replace(scene.work, objects=objects))
+
+    return Edit(name, apply)
+
+
+def remove_objects(ids: Collection[int]) -> Edit:
+    def apply(scene: Scene) -> Scene:
+        selection = None if scene.selection and scene.selection.object_id in ids else scene.selection
+        return replace(scene, work=scene.work.remove(*ids), selection=selection)
+
+    return Edit("Delete", apply)
+
+
+def replace_work(name: str, work: Work) -> Edit:
+    return Edit(name, lambda scene: replace(scene, work=replace(work, draft=None)))
+
+
+def mark_finished(finished: bool) -> Edit:
+    return Edit("Mark as finished", lambda scene: replace(scene, work=replace(scene.work, finished=finished)))
+
+
+def offer(found: Found) -> Edit:
+    return Edit("Segment everything", lambda scene: replace(scene, found=found))
+
+
+def toggle_found(index: int | None) -> Edit:
+    """Keep or drop one found mask. With no index, keep all, or none if all are kept already."""
+
+    def apply(scene: Scene) -> Scene:
+        if scene.found is None:
+            return scene
+        everything = frozenset(range(len(scene.found.masks)))
+        if index is None:
+            kept = frozenset() if scene.found.kept == everything else everything
+        else:
+            kept = scene.found.kept ^ ({index} & everything)
+        return replace(scene, found=replace(scene.found, kept=kept))
+
+    return Edit("Keep mask", apply)

@@ -1,0 +1,87 @@
+"""All that undo restores of one image, as immutable values."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from tilesam.core.document.masks import Box, Mask
+from tilesam.core.document.objects import Clicks, Draft, Work
+from tilesam.core.sam.prediction import Prediction
+
+Shape = Mask | Prediction
+"""A prediction can be drawn at once at any size. Its full-size mask takes time, so it is made only when needed."""
+
+
+def bounds_of(shape: Shape) -> Box:
+    """A box that holds the shape, found cheaply; all zeros when it is empty."""
+    return shape.box if isinstance(shape, Mask) else shape.bounds or (0, 0, 0, 0)
+
+
+def full_size(shape: Shape) -> Mask:
+    if isinstance(shape, Mask):
+        return shape
+    left, top, pixels = shape.cropped()
+    return Mask.from_array(pixels, (left, top), shape.frame.size)
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """The mask being made."""
+
+    shape: Shape
+    prompt: Clicks = field(default_factory=Clicks)
+    candidates: tuple[Prediction, ...] = ()
+    """From the smallest to the largest."""
+    chosen: Prediction | None = None
+    """The candidate that `shape` is, or was touched up from."""
+    painted: Mask | None = None
+    erased: Mask | None = None
+    """What the brush and the eraser covered. It is kept apart so that it outlives the next click."""
+    object_id: int | None = None
+    """The object that this selection will replace."""
+
+    @cached_property
+    def mask(self) -> Mask:
+        """Slow on a large photo, so not for the UI thread."""
+        return full_size(self.shape)
+
+    def showing(self, prediction: Prediction) -> "Selection":
+        shape: Shape = prediction
+        if self.painted:
+            shape = full_size(shape) | self.painted
+        if self.erased:
+            shape = full_size(shape) - self.erased
+        return replace(self, shape=shape, chosen=prediction)
+
+
+@dataclass(frozen=True)
+class Found:
+    """What "segment everything" found, largest first, and which of those the user keeps."""
+
+    masks: tuple[Mask, ...]
+    scores: tuple[float, ...]
+    kept: frozenset[int] = frozenset()
+
+    def at(self, x: float, y: float) -> int | None:
+        """The smallest mask under a point."""
+        return next((index for index in reversed(range(len(self.masks))) if self.masks[index].contains(x, y)), None)
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    work: Work
+    """Its draft is always None: `selection` stands for it."""
+    selection: Selection | None = None
+    found: Found | None = None
+
+    @staticmethod
+    def from_saved(work: Work) -> "Scene":
+        draft = work.draft
+        selection = Selection(draft.mask, draft.prompt, object_id=draft.object_id) if draft else None
+        return Scene(replace(work, draft=None), selection)
+
+    def to_saved(self) -> Work:
+        """Slow on a large photo, so not for the UI thread."""
+        selection = self.selection
+        if selection is None or not self.work.objects or not selection.mask:
+            return self.work
+        return replace(self.work, draft=Draft(selection.mask, selection.prompt, selection.object_id))

@@ -1,0 +1,166 @@
+"""Work off the UI thread. A lane is one thread with a queue; results come back as calls on the UI thread."""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Hashable
+from functools import partial
+from typing import Any, TypeVar
+
+from PySide6.QtCore import QObject, Qt, Signal
+
+from tilesam.core.errors import Cancelled, TileSamError
+from tilesam.core.progress import OnProgress, Progress
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+_SECONDS_BETWEEN_REPORTS = 0.05
+
+
+def sentence(error: Exception) -> str:
+    """What to tell the user about an error."""
+    if isinstance(error, TileSamError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "There is not enough free memory for that."
+    return f"Something unexpected went wrong ({type(error).__name__}: {error}); Help has the log file."
+
+
+def ignore(_value: object = None) -> None:
+    """The callback for an outcome that nobody needs."""
+
+
+class Task:
+    """One piece of work. Unless it is cancelled, exactly one of `done` and `failed` is called."""
+
+    def __init__(
+        self,
+        work: Callable[[OnProgress], Any],
+        done: Callable[[Any], object],
+        failed: Callable[[Exception], object],
+        key: Hashable,
+    ) -> None:
+        self.work, self.done, self.failed, self.key = work, done, failed, key
+        self.progressed: Callable[[Progress], object] = ignore
+        self.cancelled = False
+        self.finished = False
+        self._endings: list[Callable[[], object]] = []
+
+    def when_ended(self, call: Callable[[], object]) -> None:
+        """`call` follows `done`, `failed` or cancelling."""
+        self._endings.append(call)
+
+    def cancel(self) -> None:
+        """Stop at the next report of progress and deliver no result."""
+        if not self.finished:
+            self.cancelled = True
+            self.finish()
+
+    def finish(self) -> None:
+        self.finished = True
+        # Whoever still holds the task should not keep a photo alive through these.
+        self.work = self.done = self.failed = self.progressed = ignore
+        while self._endings:
+            self._endings.pop(0)()
+
+
+class Lane(QObject):
+    """Runs tasks one at a time, in order."""
+
+    _deliver = Signal(object)
+
+    def __init__(self, name: str, parent: QObject) -> None:
+        super().__init__(parent)
+        self._waiting: deque[Task] = deque()
+        self._unfinished: set[Task] = set()
+        self._wake = threading.Condition()
+        self._closed = False
+        self._deliver.connect(self._call, Qt.ConnectionType.QueuedConnection)
+        self._thread = threading.Thread(target=self._serve, name=f"tilesam-{name}", daemon=True)
+        self._thread.start()
+
+    @property
+    def idle(self) -> bool:
+        return all(task.finished for task in self._unfinished)
+
+    def submit(
+        self,
+        work: Callable[[OnProgress], T],
+        done: Callable[[T], object] = ignore,
+        failed: Callable[[Exception], object] = ignore,
+        *,
+        key: Hashable = None,
+        first: bool = False,
+    ) -> Task:
+        """Queue `work`. It replaces a task with the same `key` that has not begun, so the newest request wins."""
+        task = Task(work, done, failed, key)
+        with self._wake:
+            replaced = [other for other in self._waiting if key is not None and other.key == key]
+            for other in replaced:
+                self._waiting.remove(other)
+            self._waiting.insert(0 if first else len(self._waiting), task)
+            self._wake.notify()
+        for other in replaced:
+            other.cancel()
+        self._unfinished = {other for other in self._unfinished if not other.finished} | {task}
+        return task
+
+    def stop(self) -> None:
+        """Cancel everything and let the thread end."""
+        with self._wake:
+            self._closed = True
+            self._wake.notify()
+        for task in list(self._unfinished):
+            task.cancel()
+
+    def join(self, timeout: float) -> None:
+        self._thread.join(timeout)
+
+    def _serve(self) -> None:
+        while True:
+            with self._wake:
+                self._wake.wait_for(lambda: self._waiting or self._closed)
+                if self._closed:
+                    return
+                task = self._waiting.popleft()
+            if not task.cancelled:
+                self._run(task)
+
+    def _run(self, task: Task) -> None:
+        last_report = 0.0
+
+        def progress(step: Progress) -> None:
+            nonlocal last_report
+            if task.cancelled:
+                raise Cancelled
+            if time.monotonic() - last_report >= _SECONDS_BETWEEN_REPORTS or not step.done:
+                last_report = time.monotonic()
+                self._post(lambda: task.progressed(step))
+
+        try:
+            result = task.work(progress)
+        except Exception as error:
+            if not task.cancelled:
+                log.warning("%s", sentence(error), exc_info=not isinstance(error, TileSamError))
+            self._post(partial(self._conclude, task, task.failed, error))
+        else:
+            self._post(partial(self._conclude, task, task.done, result))
+
+    def _post(self, call: Callable[[], object]) -> None:
+        if not self._closed:
+            self._deliver.emit(call)
+
+    def _call(self, call: Callable[[], object]) -> None:
+        call()
+
+    @staticmethod
+    def _conclude(task: Task, callback: Callable[[Any], object], outcome: object) -> None:
+        if task.cancelled:
+            return
+        task.finished = True
+        try:
+            callback(outcome)
+        finally:
+            task.finish()
