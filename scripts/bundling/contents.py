@@ -14,7 +14,7 @@ ROOT = HERE.parents[1]
 
 # imagecodecs loads each codec by name. These serve TIFF, 16-bit PNG and ICC; the others would add tens of megabytes.
 _CODECS = "shared shared_cython imcd cms png zlib deflate zstd lzma jpeg8 ljpeg jpeg2k webp ccitt lerc"
-CODEC_MODULES = [f"imagecodecs._{codec}" for codec in _CODECS.split()]
+IMPORTED_BY_NAME = ["pyopencl", *(f"imagecodecs._{codec}" for codec in _CODECS.split())]
 
 # readline is under the GPL. The rest are optional imports of our libraries that a development environment may hold.
 UNWANTED_MODULES = ["readline", "tkinter", "hypothesis", "mypy", "pytest", "setuptools", "torch"]

@@ -24,7 +24,7 @@ contents.write_licenses(licenses)
 analysis = Analysis(
     [str(contents.HERE / "entry.py")],
     pathex=[str(sources)],
-    hiddenimports=contents.module_names(sources) + contents.CODEC_MODULES,
+    hiddenimports=contents.module_names(sources) + contents.IMPORTED_BY_NAME,
     datas=[*contents.data_files(sources), *copy_metadata("tilesam", recursive=True), (str(licenses), "licenses")],
     excludes=contents.UNWANTED_MODULES,
 )
