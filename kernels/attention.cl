@@ -3,26 +3,37 @@
  * Queries, keys, values and results are rows of DEPTH floats. `heads` has six offsets for each head: into those four,
  * then into the two biases. A bias is in panels of QUERIES queries (pack.cl), and `key_rows` says which of a panel's
  * rows each key takes, two numbers for each key.
- * A work-item does QUERIES queries of one head. They lie across the vector lanes, so keys and values are only ever
- * broadcast, and the softmax needs no sums across lanes. */
+ * A work-item does QUERIES queries of one head. For the scores they lie across the vector lanes, so that the softmax
+ * needs no sums across lanes. Values are summed PART floats of a row at a time. */
 #define QUERIES (VECTORS * LANES)
 #define KEY_STEP 4
-#define DEPTH_STEP (DEPTH % 4 ? 1 : 4)
-#define EACH(index, count) _Pragma("unroll") for (int index = 0; index < (count); index++)
+#define QUERY_STEP 4
+#if PART == 1
+typedef float floatp;
+#define LOAD_PART(pointer) (*(pointer))
+#define STORE_PART(value, pointer) (*(pointer) = (value))
+#else
+typedef JOIN(float, PART) floatp;
+#define LOAD_PART(pointer) JOIN(vload, PART)(0, pointer)
+#define STORE_PART(value, pointer) JOIN(vstore, PART)(value, 0, pointer)
+#endif
 
-/* e to the x for x <= 0, within 2e-7, and exactly 0 below -88. */
-floatv decay(floatv x) {
-  floatv power = x * 1.44269504f;
-  power = AT_LEAST(power, -127.0f);
-  /* Adding 1.5 * 2^23 rounds to a whole number and leaves it, plus the exponent's bias, in the low bits. */
-  const floatv shifted = power + 12583039.0f, part = power - (shifted - 12583039.0f);
-  floatv result = part * 0.00132647174f + 0.00967152356f;
-  result = result * part + 0.0555073387f;
-  result = result * part + 0.240222419f;
-  result = result * part + 0.693146977f;
-  result = result * part + 1.0f;
-  return result * AS_FLOATV(AS_INTV(shifted) << 23);
-}
+/* e to the x for x <= 0, within 2e-7, and exactly 0 below -88.
+ * Adding 1.5 * 2^23 + 127 rounds to a whole number, and leaves it in the low bits as a float's exponent. */
+#define DECAY_ALL(x, count)                                                    \
+  do {                                                                         \
+    floatv part[count], shifted[count];                                        \
+    EACH(e, count) part[e] = (x)[e] * 1.44269504f;                             \
+    EACH(e, count) part[e] = AT_LEAST(part[e], -127.0f);                       \
+    EACH(e, count) shifted[e] = part[e] + 12583039.0f;                         \
+    EACH(e, count) part[e] -= shifted[e] - 12583039.0f;                        \
+    EACH(e, count) (x)[e] = part[e] * 0.00132647174f + 0.00967152356f;         \
+    EACH(e, count) (x)[e] = (x)[e] * part[e] + 0.0555073387f;                  \
+    EACH(e, count) (x)[e] = (x)[e] * part[e] + 0.240222419f;                   \
+    EACH(e, count) (x)[e] = (x)[e] * part[e] + 0.693146977f;                   \
+    EACH(e, count) (x)[e] = (x)[e] * part[e] + 1.0f;                           \
+    EACH(e, count) (x)[e] *= AS_FLOATV(AS_INTV(shifted[e]) << 23);             \
+  } while (0)
 
 __kernel void attention(ORIGIN, int first, int stop, int query_count, int key_count, float scale, TABLE(int, heads),
                         INPUT(queries), int query_stride, INPUT(keys), int key_stride, INPUT(values), int value_stride,
@@ -32,19 +43,32 @@ __kernel void attention(ORIGIN, int first, int stop, int query_count, int key_co
   if (head >= stop) return;
   __global const int *at = heads + head * 6;
   __global const float *head_keys = keys + (keys_at + at[1]), *head_values = values + (values_at + at[2]);
-  const int term0 = bias0_at + at[4] + block * bias0_panel, term1 = bias1_at + at[5] + block * bias1_panel;
+  __global const float *term0 = bias0 + (bias0_at + at[4] + block * bias0_panel);
+  __global const float *term1 = bias1 + (bias1_at + at[5] + block * bias1_panel);
   const int query = block * QUERIES, own = min(QUERIES, query_count - query);
 
-  float across[DEPTH][QUERIES];
+#ifdef CPU
+  /* A core takes heads in order, so the blocks of this head share the fetching of the next. */
+  if (head + 1 < stop)
+    for (int q = query; q < query + own; q++)
+      EACH(i, CACHE_LINES(DEPTH)) {
+        PREFETCH(queries + (queries_at + at[6] + q * query_stride + i * CACHE_LINE));
+        PREFETCH(out + (out_at + at[3] + q * out_stride + i * CACHE_LINE));
+        if (q >= key_count) continue;
+        PREFETCH(keys + (keys_at + at[7] + q * key_stride + i * CACHE_LINE));
+        PREFETCH(values + (values_at + at[8] + q * value_stride + i * CACHE_LINE));
+      }
+#endif
+  float across[DEPTH][QUERIES], scores[KEY_BLOCK][QUERIES], factors[QUERIES];
   for (int q = 0; q < QUERIES; q++) {
     __global const float *row = queries + (queries_at + at[0] + (query + min(q, own - 1)) * query_stride);
     EACH(d, DEPTH) across[d][q] = row[d];
   }
-  floatv result[DEPTH][VECTORS], scores[KEY_BLOCK][VECTORS], peak[VECTORS], total[VECTORS];
+  floatp result[QUERIES][DEPTH / PART];
+  floatv peak[VECTORS], total[VECTORS];
   EACH(v, VECTORS) {
     peak[v] = -FLT_MAX;
     total[v] = 0.0f;
-    for (int d = 0; d < DEPTH; d++) result[d][v] = 0.0f;
   }
 
   for (int base = 0; base < key_count; base += KEY_BLOCK) {
@@ -61,46 +85,59 @@ __kernel void attention(ORIGIN, int first, int stop, int query_count, int key_co
         key[k] = base + min(j + k, count - 1);
         row[k] = head_keys + key[k] * key_stride;
         EACH(v, VECTORS) sum[k][v] = 0.0f;
+#ifdef CPU
+        if (key_count > 256) EACH(i, CACHE_LINES(DEPTH)) {
+          PREFETCH(row[k] + 3 * KEY_STEP * key_stride + i * CACHE_LINE);
+          PREFETCH(head_values + key[k] * value_stride + i * CACHE_LINE);
+        }
+#endif
       }
 #pragma unroll 8
       for (int d = 0; d < DEPTH; d++)
         EACH(k, KEY_STEP) EACH(v, VECTORS) sum[k][v] += row[k][d] * LOAD(across[d] + v * LANES);
+      EACH(k, KEY_STEP) EACH(v, VECTORS) sum[k][v] *= scale;
+      if (biases > 0)
+        EACH(k, KEY_STEP) EACH(v, VECTORS) sum[k][v] += LOAD(term0 + key_rows[2 * key[k]] * QUERIES + v * LANES);
+      if (biases > 1)
+        EACH(k, KEY_STEP) EACH(v, VECTORS) sum[k][v] += LOAD(term1 + key_rows[2 * key[k] + 1] * QUERIES + v * LANES);
       EACH(k, KEY_STEP) EACH(v, VECTORS) {
-        floatv score = sum[k][v] * scale;
-        if (biases > 0) score += LOAD(bias0 + (term0 + key_rows[2 * key[k]] * QUERIES + v * LANES));
-        if (biases > 1) score += LOAD(bias1 + (term1 + key_rows[2 * key[k] + 1] * QUERIES + v * LANES));
-        scores[j + k][v] = score;
-        peak[v] = AT_LEAST(peak[v], score);
+        STORE(sum[k][v], scores[j + k] + v * LANES);
+        peak[v] = AT_LEAST(peak[v], sum[k][v]);
       }
     }
 
+    EACH(v, VECTORS) rescale[v] -= peak[v];
+    DECAY_ALL(rescale, VECTORS);
     EACH(v, VECTORS) {
-      rescale[v] = decay(rescale[v] - peak[v]);
       total[v] *= rescale[v];
+      STORE(rescale[v], factors + v * LANES);
     }
-    for (int j = 0; j < count; j++)
-      EACH(v, VECTORS) {
-        scores[j][v] = decay(scores[j][v] - peak[v]);
-        total[v] += scores[j][v];
+    for (int j = 0; j < count; j += 2) {
+      floatv weights[2 * VECTORS];
+      EACH(k, 2) EACH(v, VECTORS) weights[k * VECTORS + v] = LOAD(scores[j + k] + v * LANES) - peak[v];
+      DECAY_ALL(weights, 2 * VECTORS);
+      EACH(k, 2) EACH(v, VECTORS) STORE(weights[k * VECTORS + v], scores[j + k] + v * LANES);
+      EACH(v, VECTORS) total[v] += weights[v];
+      if (j + 1 < count) EACH(v, VECTORS) total[v] += weights[VECTORS + v];
+    }
+
+    for (int p = 0; p < DEPTH / PART; p++)
+      for (int q = 0; q < own; q += QUERY_STEP) {
+        floatp sum[QUERY_STEP];
+        EACH(k, QUERY_STEP) sum[k] = base ? result[q + k][p] * factors[q + k] : (floatp)0.0f;
+        __global const float *column = head_values + base * value_stride + p * PART;
+#pragma unroll 4
+        for (int j = 0; j < count; j++) {
+          const floatp part = LOAD_PART(column + j * value_stride);
+          EACH(k, QUERY_STEP) sum[k] += part * scores[j][q + k];
+        }
+        EACH(k, QUERY_STEP) result[q + k][p] = sum[k];
       }
-
-    for (int d = 0; d < DEPTH; d += DEPTH_STEP) {
-      floatv sum[DEPTH_STEP][VECTORS];
-      EACH(k, DEPTH_STEP) EACH(v, VECTORS) sum[k][v] = result[d + k][v] * rescale[v];
-      __global const float *column = head_values + base * value_stride + d;
-#pragma unroll 2
-      for (int j = 0; j < count; j++)
-        EACH(k, DEPTH_STEP) EACH(v, VECTORS) sum[k][v] += column[j * value_stride + k] * scores[j][v];
-      EACH(k, DEPTH_STEP) EACH(v, VECTORS) result[d + k][v] = sum[k][v];
-    }
   }
 
-  EACH(v, VECTORS) {
-    const floatv share = 1.0f / total[v];
-    for (int d = 0; d < DEPTH; d++) STORE(result[d][v] * share, across[d] + v * LANES);
-  }
+  EACH(v, VECTORS) STORE(1.0f / total[v], factors + v * LANES);
   for (int q = 0; q < own; q++) {
     __global float *row = out + (out_at + at[3] + (query + q) * out_stride);
-    EACH(d, DEPTH) row[d] = across[d][q];
+    EACH(p, DEPTH / PART) STORE_PART(result[q][p] * factors[q], row + p * PART);
   }
 }

@@ -7,7 +7,7 @@ import numpy as np
 from tilesam.core.graph.attention import MAX_BIASES
 from tilesam.core.graph.steps import Attention
 from tilesam.kernels.pack import panels_of
-from tilesam.kernels.spec import Argument, Call, Target, Variant, blocks, independent, on_cpu
+from tilesam.kernels.spec import Argument, Call, Target, Variant, blocks, independent, lanes_dividing, on_cpu
 
 
 def head_range(step: Attention, rows: range) -> range:
@@ -43,7 +43,8 @@ def attention_arguments(
 
 def _calls(step: Attention, rows: range, target: Target, lanes: int, vectors: int, key_block: int) -> list[Call]:
     query_count, depth = step.queries.shape[-2:]
-    kernel = independent("attention", target, LANES=lanes, VECTORS=vectors, DEPTH=depth, KEY_BLOCK=key_block)
+    part = lanes_dividing(depth, lanes * vectors)
+    kernel = independent("attention", target, LANES=lanes, VECTORS=vectors, DEPTH=depth, KEY_BLOCK=key_block, PART=part)
     arguments, packing = attention_arguments(step, rows, lanes * vectors, target)
     items = len(head_range(step, rows)) * blocks(query_count, lanes * vectors)
     return [*packing, Call(kernel, (items, 1, 1), arguments)]

@@ -17,6 +17,17 @@
 #define ROW_SOURCE INPUT(source), int listed, int row_stride, TABLE(int, starts)
 #define ROW_START(row) (listed ? starts[row] : (row) * row_stride)
 
+#define EACH(index, count) _Pragma("unroll") for (int index = 0; index < (count); index++)
+
+/* OpenCL's own prefetch does nothing on PoCL. */
+#if defined(CPU) && defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+#define PREFETCH(pointer) __builtin_prefetch((const void *)(size_t)(pointer))
+#else
+#define PREFETCH(pointer)
+#endif
+#define CACHE_LINE 16 /* floats */
+#define CACHE_LINES(floats) (((floats) + CACHE_LINE - 1) / CACHE_LINE)
+
 #define JOIN_NOW(a, b) a##b
 #define JOIN(a, b) JOIN_NOW(a, b)
 

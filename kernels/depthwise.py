@@ -28,17 +28,20 @@ def _calls(step: Depthwise, rows: range, target: Target, most_lanes: int, pixels
         DILATION_X=window.dilation[1],
     )
     # On a GPU, neighbouring work-items take neighbouring channels, so that their loads join.
-    span, chunk = (16 * pixels, channels) if has_few_threads(target) else (pixels, lanes)
+    lines, span, chunk = (8, 64, channels) if has_few_threads(target) else (1, pixels, lanes)
     arguments = (
-        *(rows.start, span, chunk, step.source.image, *window.source, channels, *window.result),
+        *(rows.start, rows.stop, lines, span, chunk, step.source.image, *window.source, channels, *window.result),
         *(window.kernel[0], window.stride[0], window.dilation[0], *window.pad),
         *(step.weights, padded(step.bias, channels), ACTIVATION_CODES[step.activation], step.out),
     )
-    return [Call(kernel, (blocks(window.result[1], span) * (channels // chunk), len(rows), 1), arguments)]
+    return [
+        Call(kernel, (blocks(window.result[1], span) * (channels // chunk), blocks(len(rows), lines), 1), arguments)
+    ]
 
 
 def _cpu(step: Depthwise, rows: range, target: Target) -> list[Call]:
-    return _calls(step, rows, target, target.limits.cpu_vector, pixels=8)
+    # A whole cache line at a time where two registers hold it.
+    return _calls(step, rows, target, min(2 * target.limits.cpu_vector, 16), pixels=4)
 
 
 def _portable(step: Depthwise, rows: range, target: Target) -> list[Call]:

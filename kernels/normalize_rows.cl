@@ -3,23 +3,11 @@
  * A work-item does `block` whole rows. The variance is taken around the mean, which survives a large offset. */
 
 float lane_sum(floatv x) {
-#if LANES == 16
-  const float8 x8 = x.lo + x.hi;
-#elif LANES == 8
-  const float8 x8 = x;
-#endif
-#if LANES >= 8
-  const float4 x4 = x8.lo + x8.hi;
-#elif LANES == 4
-  const float4 x4 = x;
-#endif
-#if LANES >= 4
-  return (x4.x + x4.z) + (x4.y + x4.w);
-#elif LANES == 2
-  return x.x + x.y;
-#else
-  return x;
-#endif
+  float lanes[LANES];
+  STORE(x, lanes);
+#pragma unroll
+  for (int width = LANES / 2; width; width /= 2) EACH(i, width) lanes[i] += lanes[i + width];
+  return lanes[0];
 }
 
 __kernel void normalize_rows(ORIGIN, int first, int stop, int block, int width, ROW_SOURCE, float epsilon,

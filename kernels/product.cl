@@ -6,8 +6,8 @@
  * Grid z counts B's matrices, each of which serves `matrix_rows` rows.
  * A work-item makes `block_rows` rows of `chunk_panels` panels, ROWS x WIDTH results at a time in registers. */
 #define WIDTH (VECTORS * LANES)
-#define EACH_ROW _Pragma("unroll") for (int r = 0; r < ROWS; r++)
-#define EACH_VECTOR _Pragma("unroll") for (int v = 0; v < VECTORS; v++)
+#define EACH_ROW EACH(r, ROWS)
+#define EACH_VECTOR EACH(v, VECTORS)
 
 /* Adds the next `count` rows of the panel, times the floats at a[r]. */
 #define ACCUMULATE(count)                                    \
@@ -52,11 +52,26 @@ __kernel void product(ORIGIN, int first, int stop, int matrix_rows, int block_ro
     const int runs = clear_of_sides ? 1 : kernel_x, run = clear_of_sides ? kernel_x * channels : channels;
 #else
     EACH_ROW a[r] = source + (source_at + ROW_START(min(row + r, end - 1)));
+    /* Each panel's turn fetches its share of the next rows. */
+    const int ahead = (depth + chunk_panels * CACHE_LINE - 1) / (chunk_panels * CACHE_LINE) * CACHE_LINE;
+    int next[ROWS];
+    EACH_ROW next[r] = source_at + ROW_START(min(row + ROWS + r, stop - 1));
 #endif
 
     for (int panel = first_panel; panel < stop_panel; panel++) {
       const int column = panel * WIDTH;
       __global const float *b = panels + (panels_at + (matrix * panel_count + panel) * depth * WIDTH);
+      const int at = out_at + row * columns + column, extra = addend_at + row * addend_stride + column;
+#ifdef CPU
+      EACH_ROW EACH(i, CACHE_LINES(WIDTH)) {
+        PREFETCH(out + (at + r * columns + i * CACHE_LINE));
+        if (addend_stride) PREFETCH(addend + (extra + r * addend_stride + i * CACHE_LINE));
+      }
+#endif
+#if defined(CPU) && !PATCHES
+      for (int i = (panel - first_panel) * ahead; i < min(depth, (panel - first_panel + 1) * ahead); i += CACHE_LINE)
+        EACH_ROW PREFETCH(source + (next[r] + i));
+#endif
       floatv sum[ROWS][VECTORS];
       EACH_ROW EACH_VECTOR sum[r][v] = LOAD(bias + column + v * LANES);
 #if PATCHES
@@ -72,7 +87,6 @@ __kernel void product(ORIGIN, int first, int stop, int matrix_rows, int block_ro
       ACCUMULATE(depth)
 #endif
 
-      const int at = out_at + row * columns + column, extra = addend_at + row * addend_stride + column;
       if (row + ROWS <= end && column + WIDTH <= columns) {
         if (addend_stride) EACH_ROW EACH_VECTOR sum[r][v] += LOAD(addend + (extra + r * addend_stride + v * LANES));
         if (activation == GELU) EACH_ROW EACH_VECTOR sum[r][v] = gelu(sum[r][v]);
@@ -84,7 +98,8 @@ __kernel void product(ORIGIN, int first, int stop, int matrix_rows, int block_ro
         const int count = min(WIDTH, columns - column);
         for (int r = 0; r < min(ROWS, end - row); r++) {
           if (addend_stride) for (int i = 0; i < count; i++) edge[r][i] += addend[extra + r * addend_stride + i];
-          if (activation) for (int i = 0; i < count; i += LANES) STORE(activate(LOAD(edge[r] + i), activation), edge[r] + i);
+          for (int i = 0; activation && i < count; i += LANES)
+            STORE(activate(LOAD(edge[r] + i), activation), edge[r] + i);
           for (int i = 0; i < count; i++) out[at + r * columns + i] = edge[r][i];
         }
       }

@@ -42,11 +42,13 @@ class Kernel:
     """Work-items in a group, all along x."""
     cooperative: bool = False
     """Whether the items share local memory and so need exactly `group`. Any smaller group suits other kernels."""
+    parts: tuple[str, ...] = ()
+    """The files that follow common.cl, if they are not just `file`."""
 
     @property
     def source(self) -> str:
         header = "".join(f"#define {name} {value}\n" for name, value in self.macros)
-        return header + _read("common") + _read(self.file)
+        return header + "".join(map(_read, ("common", *(self.parts or [self.file]))))
 
 
 @cache
@@ -88,7 +90,9 @@ def on_cpu(step: Step, target: Target) -> bool:
 
 def independent(file: str, target: Target, **macros: object) -> Kernel:
     """A kernel whose work-items never meet. A CPU runs a group on one core, so there each item is a group."""
-    return Kernel(file, tuple(macros.items()), group=1 if target.limits.cpu_vector else 64)
+    if target.limits.cpu_vector:
+        return Kernel(file, (("CPU", 1), *macros.items()), group=1)
+    return Kernel(file, tuple(macros.items()), group=64)
 
 
 def has_few_threads(target: Target) -> bool:
