@@ -7,7 +7,7 @@ from tilesam.core.engine.explain import LimitRow, format_milliseconds
 from tilesam.core.engine.report import DeviceVerdict
 from tilesam.core.records import Fallback, StepTime
 from tilesam.gui.status.parts import Meter, Text
-from tilesam.gui.widgets import STRETCH, ElidedLabel, column, label, row, tooltip
+from tilesam.gui.widgets import STRETCH, ElidedLabel, column, label, row
 
 
 class FactRow(QWidget):
@@ -98,7 +98,8 @@ class StepMeter(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self._name, self._time, self._meter, self._kernel = ElidedLabel(), label(), Meter(), ElidedLabel(kind="dim")
+        self._name, self._time, self._meter, self._kernel = Text(), label(), Meter(), Text(kind="dim")
+        self._time.setAlignment(Qt.AlignmentFlag.AlignBottom)
         title = row()
         title.addWidget(self._name, 1)
         title.addWidget(self._time)
@@ -111,4 +112,3 @@ class StepMeter(QWidget):
         self._meter.show_share(share)
         speed = step.operations / step.milliseconds / 1e6 if step.milliseconds > 0 else 0
         self._kernel.setText(f"{step.kernel}, {speed:,.0f} GFLOP/s" if speed >= 1 else step.kernel)
-        self.setToolTip(tooltip(f"{step.name}\n{self._kernel.text()}"))
