@@ -25,6 +25,7 @@ from PIL import Image, ImageGrab
 from pycocotools import mask as rle
 
 from tilesam import assets
+from tilesam.core.engine.report import ONNX_RUNTIME
 
 ROOT = Path(__file__).resolve().parent.parent
 COFFEE, TABLE = (285, 150), (560, 360)
@@ -152,9 +153,12 @@ def check_window(user: User, tilesam: Path, screenshot: Path) -> None:
                 require(app.wait(60) == 0, "the window did not quit cleanly")
             finally:
                 app.kill()
+    (log,) = user.home.glob(".local/state/**/tilesam.log")
+    history = log.read_text(encoding="utf-8")
+    require(f"Instead: {ONNX_RUNTIME}" not in history and "Traceback" not in history, f"the log says:\n{history}")
     (first, *_) = json.loads(saved.read_text(encoding="utf-8"))["objects"]
     require_coffee(rle.decode(first["mask"]) > 0, "the window")
-    user.run(tilesam, "export", photos, "--format", "coco", "-o", "labels.json")
+    user.run(tilesam, "export", photos, "--format", "yolo", "-o", "labels")
 
 
 @contextmanager
