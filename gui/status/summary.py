@@ -12,7 +12,7 @@ from tilesam.gui.widgets import ElidedLabel, row, tooltip
 
 Health = Literal["waiting", "good", "fell back"]
 
-NOT_STARTED = "The model has not started yet."
+NOT_STARTED = "The model is not ready yet."
 _AMBER = QColor("#f0a020")
 
 
