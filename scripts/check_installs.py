@@ -115,7 +115,7 @@ def check_commands(user: User, tilesam: Path) -> None:
 
 
 def check_window(user: User, tilesam: Path, screenshot: Path) -> None:
-    """Open a photo, click its middle, accept the mask and read what was saved."""
+    """Open a photo, click its middle, accept the mask in labelling mode and read what was saved."""
     photos = user.home / "photos"
     photos.mkdir()
     photo = shutil.copy(assets.SAMPLE_PHOTO, photos / "coffee.png")
@@ -124,26 +124,8 @@ def check_window(user: User, tilesam: Path, screenshot: Path) -> None:
         user.environment["DISPLAY"] = display
         with subprocess.Popen([tilesam, photo], cwd=photos, env=user.environment) as app:
             try:
-                search = ["search", "--sync", "--onlyvisible", "--name", "coffee.png"]
-                window = user.run("timeout", "120", "xdotool", *search).stdout.split()[0]
-                size = dict(
-                    line.split("=")
-                    for line in user.run("xdotool", "getwindowgeometry", "--shell", window).stdout.split()
-                )
-                middle = [str(int(size["WIDTH"]) // 2), str(int(size["HEIGHT"]) * 2 // 5)]
-                user.run(
-                    "xdotool",
-                    "windowfocus",
-                    window,
-                    "mousemove",
-                    "--window",
-                    window,
-                    *middle,
-                    "sleep",
-                    "2",
-                    "click",
-                    "1",
-                )
+                click_on_photo(user, "coffee.png")
+                user.run("xdotool", "key", "ctrl+l")
                 deadline = time.monotonic() + PATIENCE_SECONDS
                 while not saved.exists() and app.poll() is None and time.monotonic() < deadline:
                     user.run("xdotool", "key", "Return", "sleep", "2")
@@ -159,6 +141,16 @@ def check_window(user: User, tilesam: Path, screenshot: Path) -> None:
     (first, *_) = json.loads(saved.read_text(encoding="utf-8"))["objects"]
     require_coffee(rle.decode(first["mask"]) > 0, "the window")
     user.run(tilesam, "export", photos, "--format", "yolo", "-o", "labels")
+
+
+def click_on_photo(user: User, title: str) -> None:
+    window = user.run("xdotool", "search", "--sync", "--onlyvisible", "--name", title).stdout.split()[0]
+    geometry = dict(
+        line.split("=") for line in user.run("xdotool", "getwindowgeometry", "--shell", window).stdout.split()
+    )
+    x, y = int(geometry["WIDTH"]) // 2, int(geometry["HEIGHT"]) * 2 // 5
+    user.run("xdotool", "windowfocus", window, "mousemove", "--window", window, str(x), str(y))
+    user.run("xdotool", "sleep", "2", "click", "1", "sleep", "1")
 
 
 @contextmanager
