@@ -15,12 +15,12 @@ if TYPE_CHECKING:
 def export(
     folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A folder of images with saved work, or one image.")],
     format_name: Annotated[
-        str,
-        typer.Option("--format", metavar="NAME", help="coco, yolo, labelme, class-png, instance-png, mask or cutout."),
+        Literal["coco", "yolo", "labelme", "class-png", "instance-png", "mask", "cutout"],
+        typer.Option("--format", case_sensitive=False, help="What to write."),
     ],
     output: Annotated[
         Path | None,
-        typer.Option("-o", "--output", metavar="DIR", help="The folder to write. By default, FOLDER/export-NAME."),
+        typer.Option("-o", "--output", metavar="DIR", help="The folder to write. By default, FOLDER/export-FORMAT."),
     ] = None,
     upright: Annotated[
         bool, typer.Option("--upright", help="Also copy the images into DIR/images, turned upright.")
@@ -31,12 +31,12 @@ def export(
     ] = True,
     feather: Annotated[float, typer.Option("--feather", metavar="PIXELS", help="Soften a cut-out's edge.")] = 0,
 ) -> None:
-    """Write a folder's saved objects as COCO, YOLO, LabelMe or PNG files."""
+    """Write saved objects as COCO, YOLO, LabelMe or PNG."""
     from tilesam.core.document import exports
     from tilesam.core.document.edges import check_feather
 
     check_feather(feather)
-    images, format_name = _images(folder), format_name.lower()
+    images = _images(folder)
     output = output or (folder if folder.is_dir() else folder.parent) / f"export-{format_name}"
     if output.suffix.lower() in (".json", ".png", ".yaml", ".zip") and not output.is_dir():
         raise InputError(f"An export is a folder, but {output} looks like a file; give a folder's name to -o.")
@@ -60,7 +60,7 @@ def import_(
         typer.Option("--masks", help="What the values of a mask PNG stand for."),
     ] = "auto",
 ) -> None:
-    """Add COCO, LabelMe or PNG annotations to a folder's saved objects."""
+    """Add COCO, LabelMe or PNG annotations to a folder."""
     from tilesam.core.document.imports import import_annotations
 
     if folder.suffix.lower() == ".json" and not folder.is_dir():

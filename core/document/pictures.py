@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from tilesam.core.document import colour, tones
-from tilesam.core.document.edges import matte
 from tilesam.core.document.files import SaveError, StrPath, same_file, write_bytes
 from tilesam.core.document.images import Photo
 from tilesam.core.document.masks import Box, Mask
@@ -88,6 +87,8 @@ def _cut(photo: Photo, mask: AnyMask, crop: bool, refine: bool, feather: float) 
         raise InputError(f"The mask is {sizes}.")
     if not mask:
         raise InputError("The mask is empty, so there is nothing to cut out.")
+    from tilesam.core.document.edges import matte
+
     alpha, box = matte(photo.rgb, mask, refine=refine, feather=feather)
     if photo.alpha is not None:
         alpha = ((alpha.astype(np.uint16) * photo.alpha[_slices(box)] + 127) // 255).astype(np.uint8)
