@@ -13,6 +13,11 @@ def main() -> int:
 
         return serve(sys.argv[2:])
 
+    if sys.argv[1:2] == ["segment"]:
+        from tilesam.core.engine.process import prestart
+
+        prestart()
+
     from tilesam.cli.app import run
     from tilesam.core.logs import start_logging
 

@@ -55,7 +55,12 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit.")
     ] = False,
 ) -> None:
-    """Click an object, get its mask: MobileSAM on any OpenCL device."""
+    """Click an object, get its mask: MobileSAM on any OpenCL device.
+
+    \b
+    tilesam photo.jpg
+    tilesam segment photo.jpg --point 200,150 -o mask.png
+    """
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -81,6 +86,8 @@ def _with_command_first(arguments: list[str]) -> list[str]:
         return [word, *arguments[:place], *arguments[place + 1 :]]
     if word in ("-h", "--help", "--version"):
         return [word]
+    if word == "help" and not Path(word).exists():
+        return [*arguments[place + 1 : place + 2], "--help"]
     meant = get_close_matches(word, commands, n=1, cutoff=0.75)
     if meant and not Path(word).suffix and not Path(word).exists():
         raise InputError(f"There is no command or file '{word}'; did you mean '{meant[0]}'?")
@@ -92,16 +99,24 @@ def _explain(error: Exception, verbose: bool) -> int:
         traceback.print_exception(error)
         if isinstance(error, DeviceError) and error.log:
             notice(error.log)
-    if isinstance(error, typer.TyperException):
-        notice(error.format_message())
-        return error.exit_code
-    if isinstance(error, TileSamError):
-        notice(str(error))
-    elif isinstance(error, OSError) and error.strerror:
-        notice(f"Cannot use {error.filename}: {error.strerror}." if error.filename else f"{error.strerror}.")
-    elif isinstance(error, MemoryError):
-        notice("There is not enough memory for this.")
-    else:
+    sentence = _sentence(error)
+    if sentence is None:
         _log.error("Unexpected error", exc_info=error)
-        notice(f"TileSAM hit a bug ({type(error).__name__}: {error}); run it again with --verbose to see where.")
+        sentence = f"TileSAM hit a bug ({type(error).__name__}: {error}); run it again with --verbose to see where."
+    _log.warning("%s", sentence)
+    notice(sentence)
+    if isinstance(error, typer.TyperException):
+        return error.exit_code
     return _INTERRUPTED if isinstance(error, Cancelled) else 1
+
+
+def _sentence(error: Exception) -> str | None:
+    if isinstance(error, typer.TyperException):
+        return " ".join(error.format_message().split())
+    if isinstance(error, TileSamError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"Cannot use {error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    if isinstance(error, MemoryError):
+        return "There is not enough memory for this."
+    return None

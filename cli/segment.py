@@ -19,7 +19,12 @@ if TYPE_CHECKING:
 
 
 def segment(
-    image: Annotated[Path, typer.Argument(metavar="IMAGE|FOLDER", readable=False, show_default=False)],
+    image: Annotated[
+        Path,
+        typer.Argument(
+            metavar="IMAGE|FOLDER", readable=False, help="An image, or a folder whose images all get the same prompt."
+        ),
+    ],
     points: Annotated[
         list[str] | None, typer.Option("--point", metavar="X,Y", help="A pixel of the object. Repeat for more.")
     ] = None,

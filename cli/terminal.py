@@ -1,6 +1,5 @@
 """Progress, notices and reports for the commands. Users' text is never read as markup."""
 
-import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -73,12 +72,13 @@ def _announce_downloads() -> OnProgress:
 
 def deliver_report(report: "Report", path: Path | None) -> None:
     """Show each fallback, and write the report as JSON if `--report` asked for it."""
+    from tilesam.core.document.files import write_json
     from tilesam.core.engine.explain import fallback_text
 
     for fallback in report.fallbacks:
         notice(fallback_text(fallback))
     if path is not None:
-        path.write_text(json.dumps(report.as_dict(), indent=2) + "\n", encoding="utf-8")
+        write_json(path, report.as_dict(), indent=2)
 
 
 def require_writable(*paths: Path | None) -> None:

@@ -9,17 +9,19 @@ from tilesam.cli.options import DeviceOption, LimitsOption, ModelOption, Precisi
 
 
 def window(
-    paths: Annotated[list[Path] | None, typer.Argument(metavar="IMAGE|FOLDER", readable=False)] = None,
+    paths: Annotated[
+        list[Path] | None, typer.Argument(metavar="IMAGE|FOLDER", readable=False, help="What to open.")
+    ] = None,
     model: ModelOption = "auto",
     device: DeviceOption = "auto",
     limits: LimitsOption = None,
     precision: PrecisionOption = "auto",
 ) -> None:
     """Open the window. This is what runs when no command is named."""
-    from tilesam.core.limits import parse_caps
+    from tilesam.core.engine.settings import Settings
     from tilesam.gui.startup import explained_imports
 
-    parse_caps(limits)  # A typing mistake is best answered where it was typed.
+    Settings.parse(device, limits, precision)  # A typing mistake is best answered where it was typed.
 
     with explained_imports():
         from tilesam.gui.app import run

@@ -7,4 +7,4 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-pytest_plugins = ["support.models"]
+pytest_plugins = ["support.display", "support.drivers", "support.homes", "support.models"]

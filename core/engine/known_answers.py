@@ -25,25 +25,30 @@ class Case:
     answer: Floats
 
 
-def simplest() -> Case:
-    """Needs no tuned kernel on any device."""
-    return _case("a sum", (5, 64), lambda x: x + _random(5, 64, seed=1))
-
-
 def cases() -> list[Case]:
     """Sizes end in the middle of a tile, which is where faults tend to hide."""
     return [
+        _case("a sum", (1, 9, 9, 256), lambda x: x + _random(256)),
         _case("a convolution", (1, 26, 26, 32), lambda x: _convolution(x, 32, 64, size=3, stride=2)),
         _case("a depthwise convolution", (1, 19, 19, 128), lambda x: _convolution(x, 128, 128, size=3, groups=128)),
+        _case("a strided depthwise convolution", (1, 19, 19, 128), lambda x: _convolution(x, 128, 128, 3, 2, 128)),
         _case("a layer norm", (1, 37, 128), lambda x: _norm(x, 128)),
-        _case("a matrix product", (1, 277, 128), lambda x: _linear(x, 128, 128) + x),
-        _case("attention", (3, 49, 4, 96), _window_attention),
+        _case("a matrix product", (1, 277, 128), lambda x: (_linear(x, 128, 128) + x).gelu()),
+        _case("a product of two results", (1, 261, 32), lambda x: x.slice(1, 0, 4) @ x.transpose(0, 2, 1)),
+        _case("attention in windows", (3, 49, 4, 96), _window_attention),
+        _case("attention between tokens and an image", (1, 300, 8, 48), _cross_attention),
     ]
 
 
 def _window_attention(x: Value) -> Value:
     query, key, value = x.split(3, [32] * 3)
     return attention(query, key, value, 32, lambda scores: scores + _random(4, 49, 49))
+
+
+def _cross_attention(x: Value) -> Value:
+    query, key, value = x.split(3, [16] * 3)
+    tokens = attention(query.slice(1, 0, 7), key, value, 16).reshape(0, 0, 8, 16)
+    return attention(query, tokens, tokens, 16)
 
 
 def _convolution(x: Value, inputs: int, outputs: int, size: int, stride: int = 1, groups: int = 1) -> Value:

@@ -22,7 +22,10 @@ class Logbook:
         self._start_seconds = start_seconds
         self._entries: dict[str, _Entry] = {}
 
-    def enter(self, name: str, equipment: Equipment, stats: RunStats, seconds: float) -> None:
+    def enter(self, name: str, equipment: Equipment, stats: RunStats | None, seconds: float) -> None:
+        """Without `stats`, the last ones stand."""
+        last = self._entries.get(name)
+        stats = stats or (last.stats if last and last.equipment is equipment else equipment.plans[name])
         # A new dict each time, as another thread may be reading the old one.
         self._entries = {**self._entries, name: _Entry(equipment, stats, seconds)}
 

@@ -1,7 +1,5 @@
 """In the worker: runs small networks on a device and compares the results with NumPy's."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from tilesam.core.engine import known_answers
@@ -9,15 +7,20 @@ from tilesam.core.engine.faults import Fault
 from tilesam.core.engine.known_answers import Case
 from tilesam.core.engine.ladder import tuned_among
 from tilesam.core.executor import Device, Network
+from tilesam.core.executor.canary import Canary
+from tilesam.core.executor.opencl import driver_errors
 from tilesam.core.progress import OnProgress, Progress
 
 # Of the largest answer. Sound float32 is a hundred times closer, and a lost term of a sum is far beyond.
 _TOLERANCE = 5e-4
 
 
-def probe(device: Device, progress: OnProgress) -> None:
-    """Build, launch and read back once, with no tuned kernel. Some drivers list a device and can do none of it."""
-    _run(device, known_answers.simplest(), Progress("check"), progress)
+def probe(device: Device) -> None:
+    """Build, launch and read back the least of kernels. Some drivers list a device and can do none of that."""
+    with driver_errors("running a test"):
+        canary = Canary(device)
+        canary.launch()
+        canary.check()
 
 
 def check(device: Device, progress: OnProgress) -> frozenset[str]:
@@ -25,13 +28,12 @@ def check(device: Device, progress: OnProgress) -> frozenset[str]:
     cases = known_answers.cases()
     variants: set[str] = set()
     for done, case in enumerate(cases):
-        variants |= _run(device, case, Progress("check", done, len(cases)), progress)
+        variants |= _run(device, case, Progress("check", done, len(cases), f"Checking {device.info.name}"), progress)
     return frozenset(variants)
 
 
 def _run(device: Device, case: Case, step: Progress, progress: OnProgress) -> frozenset[str]:
     # To the user, the compiling and running of a case are all one step of the check.
-    step = replace(step, detail=f"Checking {device.info.name}")
     progress(step)
     network = Network(device, case.model)
     (result,) = network.run(case.feeds, progress=lambda _: progress(step)).values()

@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import platform
+import time
 from collections import OrderedDict, deque
 from collections.abc import Callable
 from dataclasses import replace
@@ -35,6 +36,7 @@ Floats = NDArray[np.float32]
 # This image, the next one and a zoomed region. The app sends any other again when it is needed.
 _KEPT_EMBEDDINGS = 3
 _SLOWEST_STEPS = 8
+_STATS_SECONDS = 0.02
 _ONE_CLICK = 2  # Tokens: a click and its padding, or the two corners of a box.
 
 
@@ -50,6 +52,7 @@ class Service:
         self._device: Device | None = None
         self._embeddings: OrderedDict[str, Any] = OrderedDict()
         self._last_shape: tuple[int, bool] | None = None
+        self._click_stats_due = 0.0
 
     def wake(self, progress: OnProgress) -> None:
         """Returns once the imports are done, which no deadline should cover: a cold disk is no hung driver."""
@@ -71,7 +74,7 @@ class Service:
         from tilesam.core.engine import selfcheck
 
         assert self._device is not None
-        selfcheck.probe(self._device, progress)
+        selfcheck.probe(self._device)
 
     def check(self, progress: OnProgress) -> frozenset[str]:
         from tilesam.core.engine import selfcheck
@@ -142,12 +145,12 @@ class Service:
 
     def decode(
         self, key: str, query: Query, values: Floats | None, progress: OnProgress
-    ) -> tuple[Floats, Floats, RunStats] | None:
+    ) -> tuple[Floats, Floats, RunStats | None] | None:
         """Logits and scores; None if the embedding is not here, and so needs to be sent."""
         if key not in self._embeddings:
             if values is None:
                 return None
-            self._keep(key, self._upload(values))
+            self._keep(key, values if self._device is None else self._device.upload(values))
         self._embeddings.move_to_end(key)
         model = self._model
         feeds = {**model.decoder_feeds(query), model.embedding_input: self._embeddings[key]}
@@ -156,10 +159,14 @@ class Service:
         self._require_finite("decoder", logits, scores)
         if len(query.labels) == 1:
             self._expect_after(query.labels.shape[1], query.previous is not None)
-        return logits, scores, replace(self._decoder.stats, steps=())
+        return logits, scores, self._fresh_click_stats()
 
-    def _upload(self, values: Floats) -> Any:
-        return values if self._device is None else self._device.upload(values)
+    def _fresh_click_stats(self) -> RunStats | None:
+        """Gathering them is a good part of a GPU's click, so a stream of clicks is only sampled."""
+        if time.monotonic() < self._click_stats_due:
+            return None
+        self._click_stats_due = time.monotonic() + _STATS_SECONDS
+        return replace(self._decoder.stats, steps=())
 
     def _keep(self, key: str, embedding: object) -> None:
         self._embeddings[key] = embedding
@@ -191,9 +198,7 @@ class Service:
         model = self._model
         previous = np.zeros((LOGITS_SIDE, LOGITS_SIDE), np.float32) if refined else None
         query = Query(np.zeros((1, tokens, 2), np.float32), np.ones((1, tokens), np.float32), previous)
-        embedding = next(iter(self._embeddings.values()), None)
-        if embedding is None:
-            embedding = self._upload(np.zeros(self._embedding_shape, np.float32))
+        embedding = np.zeros(self._embedding_shape, np.float32)
         feeds = {**model.decoder_feeds(query), model.embedding_input: embedding}
         self._decoder.prepare(feeds, model.decoder_outputs, fixed=model.fixed, progress=progress)
 

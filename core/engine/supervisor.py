@@ -1,5 +1,6 @@
 """Keeps a worker ready on the best rung of the ladder, and repeats on the next rung whatever a fault interrupts."""
 
+import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,6 +19,8 @@ from tilesam.core.progress import OnProgress, Progress
 from tilesam.core.sam.source import ModelSource
 
 T = TypeVar("T")
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -112,6 +115,7 @@ class Supervisor:
             trust.open_checked(self._worker, self.ladder, progress)
             self.equipment = equip(self._worker, self.ladder, self._source, self.settings.precision, progress)
             self._station = Station(self._worker, self.equipment)
+            _log.info("%s is ready in %s on %s", self._source.name, self.equipment.precision, self.ladder.rung)
         except Retired:
             self._refuse_if_closed()
         except (DeviceError, Unsupported) as error:

@@ -53,10 +53,16 @@ class Verdict:
 def recall(info: DeviceInfo, caps: Caps) -> Verdict:
     try:
         stored = json.loads(_device_file(info, caps).read_bytes())
-        verdict = Verdict(**{**stored, "demotions": [Demotion(**each) for each in stored["demotions"]]})
+        return Verdict(
+            passed=dict(stored["passed"]),
+            demotions=[Demotion(**each) for each in stored["demotions"]],
+            failure=str(stored["failure"]),
+            advice=str(stored["advice"]),
+            last_fault=float(stored["last_fault"]),
+            tensor_cores=dict(stored["tensor_cores"]),
+        )
     except (OSError, ValueError, TypeError, KeyError):
         return Verdict()  # A damaged file only costs a new check.
-    return verdict
 
 
 def remember(info: DeviceInfo, caps: Caps, **changes: Any) -> None:

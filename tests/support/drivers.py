@@ -1,0 +1,93 @@
+"""The `driver` fixture: every worker that the test starts gets a driver that misbehaves on request."""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tilesam.core.limits import Limits
+from tilesam.core.records import DeviceInfo
+
+
+class Driver:
+    """Its devices are the machine's first, listed once or twice as "Chip A" and "Chip B"."""
+
+    def __init__(self, folder):
+        self._path = folder / "driver.json"
+        self._script = {}
+        self.command = [sys.executable, "-P", str(Path(__file__).with_name("faulty_worker.py")), str(self._path)]
+        self.set(devices=1, driver="1.0", tf32_error=None, fault=None)
+
+    def set(self, **fields):
+        """devices: 0 to 2. driver: its version. tf32_error: gives it tensor cores that are this far off."""
+        self._script |= fields
+        self._path.with_suffix(".new").write_text(json.dumps(self._script))
+        self._path.with_suffix(".new").replace(self._path)
+
+    def fail(self, kind, at="launch", *, kernel=None, device=None, precision=None, tuned_only=False, seconds=0, log=""):
+        """At "listing", "build" or "launch": crash, hang, slow, chatter, error or out-of-memory.
+
+        Also "nothing" at "launch", which silently skips it, and "nan" at "result".
+        """
+        where = {"at": at, "kernel": kernel, "device": device, "precision": precision, "tuned_only": tuned_only}
+        self.set(fault={"kind": kind, "seconds": seconds, "log": log, **where})
+
+    def mend(self):
+        self.set(fault=None)
+
+    @property
+    def struck(self):
+        """The process in which each fault so far happened."""
+        strikes = self._path.with_suffix(".strikes")
+        return [int(pid) for pid in strikes.read_text().split()] if strikes.exists() else []
+
+
+@pytest.fixture
+def no_verdicts(tmp_path, monkeypatch):
+    """Nothing is remembered of any device when the test begins, and nothing of it afterwards."""
+    monkeypatch.setattr("tilesam.core.engine.verdicts._folder", lambda: tmp_path / "verdicts")
+    monkeypatch.setattr("tilesam.core.engine.trust._last_listing", [])
+    return tmp_path / "verdicts"
+
+
+@pytest.fixture
+def driver(tmp_path, monkeypatch, no_verdicts):
+    if sys.platform == "win32":
+        pytest.skip("the faults are made with POSIX calls")
+    driver = Driver(tmp_path)
+    monkeypatch.setattr("tilesam.core.engine.process.worker_command", lambda: driver.command)
+    return driver
+
+
+def two_shapes():
+    """An image for the toy model, and the masks of its red square, at (60, 60), and its blue bar, at (200, 130)."""
+    image = np.full((192, 256, 3), 235, np.uint8)
+    square, bar = np.zeros((2, 192, 256), bool)
+    square[30:100, 25:110] = bar[120:150, 140:240] = True
+    image[square], image[bar] = (200, 30, 30), (30, 60, 200)
+    return image, square, bar
+
+
+def iou(one, other):
+    return (one & other).sum() / (one | other).sum()
+
+
+def described(number=0, name="Chip A", **fields):
+    """A device that exists only as its description."""
+    usual = {
+        "vendor": "Maker",
+        "platform": "Maker OpenCL",
+        "kind": "gpu",
+        "driver": "1.0",
+        "opencl_version": "OpenCL 1.2",
+        "opencl_c_version": "OpenCL C 1.2",
+        "profile": "full",
+        "compute_units": 8,
+        "unified_memory": False,
+        "fp16": False,
+        "fp64": False,
+        "limits": Limits(),
+    }
+    return DeviceInfo(number=number, name=name, **usual | fields)
