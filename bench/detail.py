@@ -80,7 +80,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--model", default="auto")
     parser.add_argument("--device", default="auto")
-    parser.add_argument("--views", type=int, default=6, help="each holds six objects")
+    parser.add_argument("--views", type=int, default=4, help="each holds six objects")
     options = parser.parse_args()
     rgb, views = scene(options.views)
     ious = defaultdict(lambda: defaultdict(list))

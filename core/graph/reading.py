@@ -27,9 +27,26 @@ def read_graph(path: Path) -> onnx.ModelProto:
         if path.stat().st_size > MAX_MODEL_BYTES:
             raise _too_large(path)
         with path.open("rb") as file:
-            model = onnx.ModelProto.FromString(file.read(path.stat().st_size))
+            data = file.read(path.stat().st_size)
     except OSError as error:
         raise ModelError(f"{path.name} cannot be read: {error.strerror}.") from error
+    return _checked(data, path)
+
+
+def check_model(model: bytes | onnx.ModelProto) -> onnx.ModelProto:
+    """A model from memory, held to the same limits as a file."""
+    name = Path("The model")
+    checked = _checked(model, name)
+    if sum(_byte_count(tensor, name) for tensor in _tensors(checked)) > MAX_MODEL_BYTES:
+        raise _too_large(name)
+    if any(tensor.data_location == onnx.TensorProto.EXTERNAL for tensor in _tensors(checked)):
+        raise ModelError("The model keeps its weights in other files, so it must be given by its path.")
+    return checked
+
+
+def _checked(source: bytes | onnx.ModelProto, path: Path) -> onnx.ModelProto:
+    try:
+        model: onnx.ModelProto = onnx.ModelProto.FromString(source) if isinstance(source, bytes) else source
     except DecodeError as error:
         raise ModelError(f"{path.name} is damaged, incomplete or not an ONNX model.") from error
     if not model.graph.output or not model.opset_import:

@@ -90,12 +90,12 @@ def predict_in_detail(
         contained = [each for each in close.candidates if not _reaches_out(each)]
         return Prediction.first_of([replace(each, choices=()) for each in contained])
     coarse = whole(prompt, previous)
-    corners = np.array([prompt.bounds, coarse.bounds or prompt.bounds])
-    x0, y0, x1, y1 = *corners[:, :2].min(axis=0), *corners[:, 2:].max(axis=0)
-    wider = _square_around(size, (x0, y0, x1, y1), VIEW_MARGIN)
+    x0, y0, x1, y1 = zip(prompt.bounds, coarse.bounds or prompt.bounds, strict=True)
+    extent = min(x0), min(y0), max(x1), max(y1)
+    wider = _square_around(size, extent, VIEW_MARGIN)
     if wider is None:
         return coarse
-    if _holds(region, (x0, y0, x1, y1)):
+    if _holds(region, extent):
         return predict_in_region(prompt, whole, part, Frame(size, region), previous)
     sharp = _sharpened(coarse, prompt, encode(wider))
     return Prediction.first_of([replace(sharp, choices=()), *coarse.candidates[1:]])
@@ -151,7 +151,7 @@ def _reaches_out(fine: Prediction) -> bool:
 
 def _agreement(fine: Prediction, coarse: Prediction) -> float:
     one, other = (each.logits_in(fine.frame)[fine.frame.cells] > 0 for each in (fine, coarse))
-    return np.count_nonzero(one & other) / max(1, np.count_nonzero(one | other))
+    return int(np.count_nonzero(one & other)) / max(1, int(np.count_nonzero(one | other)))
 
 
 def _most_like(fine: Prediction, candidates: list[Prediction]) -> Prediction:

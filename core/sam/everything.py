@@ -100,5 +100,5 @@ def _without_specks(prediction: Prediction) -> Prediction | None:
         _, pieces, stats, _ = cv2.connectedComponentsWithStats((sign * seen > 0).astype(np.uint8), connectivity=8)
         speck = stats[:, cv2.CC_STAT_AREA] < SPECK_CELLS
         speck[0] = False
-        seen[speck[pieces]] *= -1
+        seen[speck.take(np.asarray(pieces, np.intp))] *= -1
     return Prediction(logits, prediction.score, prediction.frame) if (seen > 0).any() else None

@@ -15,6 +15,7 @@ STORAGES = {
     "torch.BFloat16Storage": "bfloat16",
     "torch.BoolStorage": "bool",
     "torch.ByteStorage": "uint8",
+    "torch.CharStorage": "int8",
     "torch.DoubleStorage": "float64",
     "torch.FloatStorage": "float32",
     "torch.HalfStorage": "float16",
@@ -23,14 +24,15 @@ STORAGES = {
 }
 _DICT = "collections.OrderedDict"
 _TENSOR = "torch._utils._rebuild_tensor_v2"
-_PARAMETER = "torch._utils._rebuild_parameter"
+_PARAMETERS = {"torch._utils._rebuild_parameter", "torch._utils._rebuild_parameter_with_state"}
 # What training scripts save beside the weights. These are skipped, not built.
 _SKIPPED = {
-    "__builtin__.set",
+    *(f"{module}.{kind}" for module in ("builtins", "__builtin__") for kind in ("dict", "float", "list", "set")),
+    *(f"torch.{kind}" for kind in ("bfloat16", "float16", "float32")),
     "_codecs.encode",
     "argparse.Namespace",
-    "builtins.set",
     "collections.Counter",
+    "collections.defaultdict",
     "numpy._core.multiarray._reconstruct",
     "numpy._core.multiarray.scalar",
     "numpy.core.multiarray._reconstruct",
@@ -42,7 +44,7 @@ _SKIPPED = {
     "torch.Size",
     "torch.device",
 }
-_ALLOWED = {*STORAGES, _DICT, _TENSOR, _PARAMETER, *_SKIPPED}
+_ALLOWED = {*STORAGES, _DICT, _TENSOR, *_PARAMETERS, *_SKIPPED}
 
 _LITERALS = {
     *("BININT", "BININT1", "BININT2", "LONG1", "BINFLOAT", "NONE"),
@@ -171,7 +173,7 @@ def _storage(identifier: Any) -> Storage:
 def _rebuild(name: _Name, arguments: Any) -> object:
     if name.dotted == _DICT or name.dotted in _SKIPPED:
         return {}
-    if name.dotted == _PARAMETER:
+    if name.dotted in _PARAMETERS:
         return arguments[0]
     match arguments:
         case (Storage() as storage, offset, tuple(shape), tuple(strides), *_) if len(shape) == len(strides) <= 8:

@@ -6,10 +6,9 @@ axis the two steps together weigh three neighbouring logits, so any part of the 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from tilesam.core.sam.conventions import LOGITS_SIDE, SIDE, Region
 from tilesam.core.sam.frame import Frame
@@ -54,7 +53,7 @@ def sample(logits: Floats, frame: Frame, xs: Places, ys: Places, out: Floats) ->
 def threshold(logits: Floats, frame: Frame, region: Region, out: NDArray[np.bool_]) -> None:
     """Sets the pixels of `out`, a cleared mask of `region` of the image, whose upsampled logit is positive."""
     x0, y0, x1, y1 = region
-    xs, ys = np.arange(x0, x1) + 0.5, np.arange(y0, y1) + 0.5
+    xs, ys = np.arange(x0, x1, dtype=np.float64) + 0.5, np.arange(y0, y1, dtype=np.float64) + 0.5
     down, wide = _taps(frame, 1, ys), _across(logits, frame, xs, ys)
     positive = wide > 0
     for rows, read, matrix in down.blocks():
@@ -85,7 +84,7 @@ def cell_places(frame: Frame, axis: int) -> Places:
     return frame.region[axis] + (np.arange(LOGITS_SIDE, dtype=np.float64) + 0.5) * pixels_per_cell
 
 
-def span(flags: NDArray[Any]) -> slice | None:
+def span(flags: ArrayLike) -> slice | None:
     """From the first true flag to the last."""
     found = np.flatnonzero(flags)
     return slice(int(found[0]), int(found[-1]) + 1) if found.size else None

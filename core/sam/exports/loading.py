@@ -25,8 +25,8 @@ _QUANTISED_OPERATORS = {
     "QLinearMatMul",
 }
 _PRECISION_NOTES = {
-    "float16": "{} has float16 weights, with which SAM's encoders can give wrong masks on some photos.",
-    "quantised": "{} is quantised, so its masks differ a little from the original model's.",
+    "float16": "{} has float16 weights, whose narrow range can give wrong masks on some photos.",
+    "quantised": "{} is quantised, so its masks can differ from the original model's.",
 }
 _PRECISIONS = ("float32", "float16", "quantised")
 

@@ -1,5 +1,6 @@
 """The layers that SAM's networks share. Tensors are channels-last, [batch, height, width, channels], between them."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -52,7 +53,7 @@ def attention(
     query: Value, key: Value, value: Value, depth: int, bias: Callable[[Value], Value] | None = None
 ) -> Value:
     """[batch, tokens, heads, depth] each -> [batch, queries, heads × depth]. `bias` adds to the scores."""
-    scores = (query.transpose(0, 2, 1, 3) @ key.transpose(0, 2, 3, 1)) * depth**-0.5
+    scores = (query.transpose(0, 2, 1, 3) @ key.transpose(0, 2, 3, 1)) * (1 / math.sqrt(depth))
     if bias is not None:
         scores = bias(scores)
     mixed = scores.op("Softmax", axis=-1) @ value.transpose(0, 2, 1, 3)

@@ -97,7 +97,8 @@ def _distance_bias(weights: Weights, stage: Stage) -> Floats:
     """[heads, tokens, tokens]: one learned number for each distance down and across between two tokens."""
     row, column = np.divmod(np.arange(stage.window**2), stage.window)
     distance = abs(row[:, None] - row) * stage.window + abs(column[:, None] - column)
-    return weights.take("attention_biases", stage.heads, stage.window**2).take(distance, axis=1)
+    bias: Floats = weights.take("attention_biases", stage.heads, stage.window**2).take(distance, axis=1)
+    return bias
 
 
 def _mlp(x: Value, weights: Weights, channels: int) -> Value:

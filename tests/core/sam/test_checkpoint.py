@@ -4,7 +4,7 @@ import io
 import pickle
 import struct
 import zipfile
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 
 import ml_dtypes
 import numpy as np
@@ -75,6 +75,8 @@ def test_skips_what_training_scripts_save_beside_the_weights(tmp_path):
     content = {
         "model": {"x": Call(Global("torch._utils", "_rebuild_parameter"), (SMALL["matrix"], True, OrderedDict()))},
         "args": argparse.Namespace(rate=0.1, sizes=[1, 2], tags={"a"}),
+        "history": defaultdict(list, loss=[0.5]),
+        "dtype": Global("torch", "float16"),
         "best": np.float64(0.9),
         "optimizer": {"state": {0: {"step": SMALL["counter"]}}},
     }
@@ -155,6 +157,7 @@ def test_a_damaged_zip_gives_an_error_or_the_right_tensors(scratch, data):
         assert_same(read(scratch), SMALL)
 
 
+@pytest.mark.filterwarnings("ignore:invalid .*escape sequence")
 @settings(max_examples=600)
 @given(damaged(torch_entries(SMALL)[INDEX]) | damaged(torch_entries(SMALL, protocol=4)[INDEX]))
 def test_a_damaged_index_gives_an_error_or_only_stored_values(scratch, index):

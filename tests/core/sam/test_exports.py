@@ -10,6 +10,7 @@ from support.checkpoints import write_zip
 from support.oracle_sam import OracleSam
 from support.reference_cases import iou
 from support.toy import toy_decoder, toy_encoder, write_toy
+from tilesam.core import Segmenter
 from tilesam.core.errors import ModelError
 from tilesam.core.sam import Prompt, load, locate
 from tilesam.core.sam.exports import archive
@@ -64,6 +65,21 @@ def test_a_channels_last_encoder_gets_one_shape_and_gives_what_it_would_for_any(
         np.testing.assert_array_equal(sam.encoder.run(None, feeds), expected)
 
 
+@pytest.mark.parametrize("style", ["hwc", "nchw"])
+def test_exports_run_wholly_on_opencl_and_a_new_size_compiles_nothing(tmp_path, style):
+    write_toy(tmp_path, toy_encoder(style, "input_image"), toy_decoder(batch=1, full_size_masks=True))
+    oracle = OracleSam(tmp_path)
+    with Segmenter(tmp_path) as sam:
+        for shape in [(300, 512, 3), (1500, 333, 3)]:
+            rgb, updates = np.full(shape, 240, np.uint8), []
+            rgb[60:200, 100:300] = (200, 0, 0)
+            sam.set_image(rgb, progress=updates.append)
+            mask = sam.predict([(150, 100)], progress=updates.append).mask
+            assert iou(mask, oracle.encode(rgb).predict(Prompt([(150, 100)])).mask) >= 0.995
+            assert (sam.report.backend, list(sam.report.fallbacks)) == ("opencl", [])
+    assert "compile" not in {update.stage for update in updates}
+
+
 def test_parts_are_told_apart_by_graph_however_they_are_given(tmp_path):
     onnx.save(toy_encoder(), tmp_path / "decoder.onnx")
     onnx.save(toy_decoder(), tmp_path / "ENCODER.ONNX", "protobuf")
@@ -97,6 +113,10 @@ def test_reduced_precision_works_and_says_so(tmp_path, convert, word):
     (note,) = assert_segments(write_toy(tmp_path, convert(toy_encoder()))).model.notes
     assert note.startswith("encoder.onnx")
     assert word in note
+    with Segmenter(tmp_path) as sam:
+        sam.set_image(np.zeros((20, 30, 3), np.uint8))
+        assert sam.predict([(5, 5)]).mask.all()
+        assert note in sam.report.adaptations
 
 
 def test_of_several_files_the_precise_one_with_candidates_is_chosen_unless_another_is_named(tmp_path):
