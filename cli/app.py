@@ -14,8 +14,10 @@ import typer
 
 from tilesam.cli.devices import devices
 from tilesam.cli.export import export, import_
+from tilesam.cli.inspect import inspect_model
 from tilesam.cli.launcher import install_launcher
 from tilesam.cli.options import SHARED_FLAGS
+from tilesam.cli.run import run_model
 from tilesam.cli.segment import segment
 from tilesam.cli.terminal import notice
 from tilesam.cli.window import window
@@ -32,6 +34,8 @@ app = typer.Typer(
 app.command("window")(window)
 app.command("segment")(segment)
 app.command("devices")(devices)
+app.command("run")(run_model)
+app.command("inspect")(inspect_model)
 app.command("export")(export)
 app.command("import")(import_)
 app.command("install-launcher")(install_launcher)

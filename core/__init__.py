@@ -15,6 +15,7 @@ _HOMES = {
     "Progress": "progress",
     "Report": "engine.report",
     "Segmenter": "engine.segmenter",
+    "Session": "engine.session",
     "TileSamError": "errors",
 }
 

@@ -1,10 +1,26 @@
-/* Reduces `width` elements, `stride` apart, to one. reduce.py writes TYPE, COMBINE and FINISH.
- * `starts` holds the offset of each result's first element. A work-item makes one result. */
-__kernel void reduce(ORIGIN, int first, int stop, int width, int stride, TABLE(int, starts),
-                     __global const TYPE *restrict source, int source_at, __global TYPE *restrict out, int out_at) {
+/* Reduces `width` elements, `stride` apart, to one. A work-item makes one result.
+ *
+ * `layout` has a size and a stride for each axis of the result, innermost first. reduce.py writes TYPE and RESULT, and
+ * either COMBINE and FINISH, or BETTER (whether b beats a) for the position of the first best element. */
+__kernel void reduce(ORIGIN, int first, int stop, int width, int stride, int rank, TABLE(int, layout),
+                     __global const TYPE *restrict source, int source_at, __global RESULT *restrict out, int out_at) {
   const int row = first + ITEM_X;
   if (row >= stop) return;
-  const int at = source_at + starts[row];
+  int at = source_at;
+  for (int axis = 0, rest = row; axis < rank; rest /= layout[2 * axis++])
+    at += rest % layout[2 * axis] * layout[2 * axis + 1];
+#ifdef BETTER
+  TYPE a = source[at];
+  int best = 0;
+  for (int i = 1; i < width; i++) {
+    const TYPE b = source[at + i * stride];
+    if (BETTER) {
+      a = b;
+      best = i;
+    }
+  }
+  out[out_at + row] = best;
+#else
   /* Two levels, so that the rounding error of a long sum stays small. */
   TYPE total = 0;
   for (int block = 0; block < width; block += 256) {
@@ -17,4 +33,5 @@ __kernel void reduce(ORIGIN, int first, int stop, int width, int stride, TABLE(i
     total = block ? (COMBINE) : a;
   }
   out[out_at + row] = FINISH;
+#endif
 }

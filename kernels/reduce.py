@@ -1,25 +1,26 @@
 """Reductions along one axis."""
 
-import numpy as np
+from dataclasses import replace
 
 from tilesam.core.graph.steps import Reduce
-from tilesam.kernels.expressions import c_type, expression
+from tilesam.core.graph.views import merge_axes
+from tilesam.kernels.expressions import COMBINED_BY, c_type, expression
+from tilesam.kernels.map import layout_table
 from tilesam.kernels.spec import Call, Target, Variant, independent
-
-_COMBINED_BY = {"sum": "add", "mean": "add", "max": "max", "min": "min"}
 
 
 def _calls(step: Reduce, rows: range, target: Target) -> list[Call]:
-    source = step.source
+    source, limits = step.source, target.limits
+    combined = expression(COMBINED_BY[step.kind], "ba" if step.kind == "argmin" else "ab", source.dtype, limits)
+    if step.kind.startswith("arg"):
+        macros = {"BETTER": combined}
+    else:
+        macros = {"COMBINE": combined, "FINISH": "total / width" if step.kind == "mean" else "total"}
     kernel = independent(
-        "reduce",
-        target,
-        TYPE=c_type(source.dtype, target.limits),
-        COMBINE=expression(_COMBINED_BY[step.kind], "ab", source.dtype),
-        FINISH="total / width" if step.kind == "mean" else "total",
+        "reduce", target, TYPE=c_type(source.dtype, limits), RESULT=c_type(step.out.dtype, limits), **macros
     )
-    starts = (source.offsets(1).ravel() - source.offset).astype(np.int32)
-    arguments = rows.start, rows.stop, source.shape[-1], source.strides[-1], starts, source, step.out
+    layout = layout_table(merge_axes([replace(source, shape=source.shape[:-1], strides=source.strides[:-1])]))
+    arguments = rows.start, rows.stop, source.shape[-1], source.strides[-1], len(layout), layout, source, step.out
     return [Call(kernel, (len(rows), 1, 1), arguments)]
 
 

@@ -3,15 +3,22 @@
 from collections.abc import Mapping, Sequence
 
 from tilesam.core.graph import steps
-from tilesam.kernels import attention, depthwise, map, normalize, product, reduce, take
+from tilesam.kernels import attention, depthwise, map, normalize, product, reduce, resample, take
+from tilesam.kernels.gpu import attention as gpu_attention
+from tilesam.kernels.gpu import depthwise as gpu_depthwise
+from tilesam.kernels.gpu import normalize as gpu_normalize
+from tilesam.kernels.gpu import product as gpu_product
 from tilesam.kernels.spec import Variant
+from tilesam.kernels.tanh_gelu import with_tanh_gelu
 
 VARIANTS: Mapping[type[steps.Step], Sequence[Variant]] = {
-    steps.Attention: attention.VARIANTS,
-    steps.Depthwise: depthwise.VARIANTS,
+    steps.Attention: [*gpu_attention.VARIANTS, *attention.VARIANTS],
+    steps.Depthwise: with_tanh_gelu(*gpu_depthwise.VARIANTS, *depthwise.VARIANTS),
+    steps.Lookup: map.LOOKUP_VARIANTS,
     steps.Map: map.VARIANTS,
-    steps.Normalize: normalize.VARIANTS,
-    steps.Product: product.VARIANTS,
+    steps.Normalize: with_tanh_gelu(*gpu_normalize.VARIANTS, *normalize.VARIANTS),
+    steps.Product: with_tanh_gelu(*gpu_product.VARIANTS, *product.VARIANTS),
     steps.Reduce: reduce.VARIANTS,
+    steps.Resample: resample.VARIANTS,
     steps.Take: take.VARIANTS,
 }

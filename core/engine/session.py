@@ -87,7 +87,7 @@ class Session:
     def run(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], *, progress: OnProgress = unwatched
     ) -> list[Any]:
-        """The named outputs, or all of them for None. Inputs that do not suit the model are refused before any launch."""
+        """The named outputs, or all of them for None. Inputs that do not suit are refused before any launch."""
         outputs, feeds = self._interface.output_names(output_names), self._interface.converted(input_feed)
         ports = self._interface.ports
         if not all(ports[name].admits(value.shape) for name, value in feeds.items() if isinstance(value, np.ndarray)):

@@ -131,6 +131,9 @@ class OnDevice:
             values |= self._runtime.run_part(
                 {name: values[name] for name in stage.host_inputs}, stage.host_outputs, progress
             )
+            for name in stage.forms.keys() & stage.host_outputs:
+                if values[name].dtype == np.uint8:  # As which ONNX Runtime returns 8-bit floats.
+                    values[name] = values[name].view(stage.forms[name][1])
             account.gaps += stage.gaps
             account.fixed |= stage.fixed.intersection(feeds)
             account.folded_elsewhere += stage.folded_elsewhere

@@ -70,11 +70,24 @@ def _compact(bias: Node, shape: Shape, queries: int, keys: int) -> tuple[Node, B
     return build.transpose(stack, (0, 2, 1)), BiasMap(positions(heads), positions(key_part))
 
 
+def _without_nan_guard(node: Node) -> Node | None:
+    """The x of where(isnan(x), 0, x), which PyTorch writes after the softmax of scaled_dot_product_attention."""
+    if node.op != "where":
+        return None
+    test, zero, x = node.inputs
+    return x if test.op == "is_nan" and test.inputs[0] is x and zero.scalar == 0 and x.shape == node.shape else None
+
+
 def attention(node: Node) -> Node | None:
     weights, values = node.inputs
     softmax = _unreshaped(weights)
+    if guarded := _without_nan_guard(softmax):
+        softmax = guarded
     scores = _scores(softmax.inputs[0]) if softmax.op == "softmax" else None
     if not scores or scores.product.shape[-2:] != weights.shape[-2:] or softmax.shape[-1] != weights.shape[-1]:
+        return None
+    # The guard is for rows in which every key is masked, and finite biases mask none.
+    if guarded and not all(bias.value is not None and np.isfinite(bias.value).all() for bias, _, _ in scores.terms):
         return None
     *heads, query_count, key_count = scores.product.shape
     (queries, query_scale), (keys, key_scale) = map(unscaled, scores.product.inputs)
@@ -88,6 +101,8 @@ def attention(node: Node) -> Node | None:
     ]
     maps = []
     for bias, shape, factor in scores.terms:
+        if bias.value is not None and not bias.value.any():
+            continue
         scaled = bias if factor == 1 else build.elementwise("mul", bias, factor)
         if not (compact := _compact(scaled, shape, query_count, key_count)):
             return None

@@ -10,7 +10,7 @@ from tilesam.core.graph.steps import ZERO_RESULT, Depthwise, Layer, Normalize, P
 from tilesam.core.graph.storage import Storage, worth_taking
 from tilesam.core.graph.views import Tensor, View
 
-ACTIVATIONS = ("relu", "gelu")
+ACTIVATIONS = ("relu", "gelu", "gelu_tanh")
 """Each maps zero to zero, so it can move past padding."""
 
 

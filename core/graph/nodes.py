@@ -13,10 +13,17 @@ DType = np.dtype[Any]
 Shape = tuple[int, ...]
 
 FLOAT: DType = np.dtype(np.float32)
+PLAIN_TYPES: frozenset[DType] = frozenset(map(np.dtype, "?" + np.typecodes["AllInteger"] + "efd"))
+"""The types that NumPy computes with as ONNX does."""
 
 
 class ShapeError(ValueError):
     """An operation does not accept its operands. The importer adds which ONNX node asked for it."""
+
+    def __init__(self, message: str, ratio: float = 1.0) -> None:
+        super().__init__(message)
+        self.ratio = ratio
+        """The size that would have fitted, over the size that came. It hints at the input that the model expects."""
 
 
 @dataclass(eq=False, slots=True)
@@ -73,6 +80,24 @@ class Window:
         low = min(max(top * self.stride[0] - self.pad[0], 0), height - 1)
         high = min(max(bottom * self.stride[0] - self.pad[0] + reach, 0), height - 1)
         return first_image * height + low, last_image * height + high + 1
+
+
+@dataclass(frozen=True, eq=False)
+class Taps:
+    """For each element along an axis of a result, the elements of the source that it combines."""
+
+    indices: Array
+    """[result, taps]. Where an element has fewer taps than the others, its row ends in -1."""
+    weights: Array | None = None
+
+    @staticmethod
+    def within(length: int, positions: Array, weights: Array | None = None) -> "Taps":
+        """Leaves out the positions that are not in a source of this length."""
+        outside = (positions < 0) | (positions >= length)
+        order = np.argsort(outside, axis=1, kind="stable")
+        if weights is not None:
+            weights = np.take_along_axis(np.broadcast_to(weights, order.shape), order, 1).astype(np.float32)
+        return Taps(np.take_along_axis(np.where(outside, -1, positions), order, 1).astype(np.int32), weights)
 
 
 def in_order(outputs: Iterable[Node]) -> list[Node]:

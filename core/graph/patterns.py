@@ -13,22 +13,56 @@ from tilesam.core.graph.attention import attention
 from tilesam.core.graph.matching import either_order, unscaled
 from tilesam.core.graph.nodes import FLOAT, Node, in_order
 
+_TANH_SLOPE = math.sqrt(2 / math.pi)
+_GELU_CURVES = {
+    "erf": ("gelu", {1: math.sqrt(0.5)}),
+    "tanh": ("gelu_tanh", {1: _TANH_SLOPE, 3: 0.044715 * _TANH_SLOPE}),
+}
+"""For each curve, the operation and the polynomial that the curve is applied to."""
+_POWERS = {"square": 2, "cube": 3}
+
 
 def _near(value: float | None, wanted: float) -> bool:
     return value is not None and math.isclose(value, wanted, rel_tol=1e-6)
 
 
 def gelu(node: Node) -> Node | None:
-    """x (1 + erf(x / √2)) / 2, with the half anywhere."""
+    """x (1 + erf(x / √2)) / 2, or its form with tanh, with the half anywhere."""
     product, outer = unscaled(node)
     for left, right in either_order(product, "mul"):
         (x, x_factor), (gate, gate_factor) = unscaled(left), unscaled(right)
-        for erf, one in either_order(gate, "add"):
-            if erf.op == "erf" and one.scalar == 1 and _near(outer * x_factor * gate_factor, 0.5):
-                argument, slope = unscaled(erf.inputs[0])
-                if argument is x and _near(slope, math.sqrt(0.5)):
-                    return build.elementwise("gelu", x)
+        for curve, one in either_order(gate, "add"):
+            if curve.op in _GELU_CURVES and one.scalar == 1 and _near(outer * x_factor * gate_factor, 0.5):
+                op, wanted = _GELU_CURVES[curve.op]
+                found = _polynomial(curve.inputs[0], x)
+                if found and found.keys() == wanted.keys() and all(_near(found[n], wanted[n]) for n in wanted):
+                    return build.elementwise(op, x)
     return None
+
+
+def _polynomial(node: Node, x: Node, depth: int = 6) -> dict[int, float] | None:
+    """The node as a coefficient for each power of x, however it is bracketed."""
+    if node is x:
+        return {1: 1.0}
+    if node.scalar is not None:
+        return {0: node.scalar}
+    if not depth or node.op not in ("add", "mul", "div", *_POWERS):
+        return None
+    terms = [term for source in node.inputs if (term := _polynomial(source, x, depth - 1))]
+    if len(terms) < len(node.inputs):
+        return None
+    if node.op == "add":
+        return {n: terms[0].get(n, 0) + terms[1].get(n, 0) for n in {*terms[0], *terms[1]}}
+    if node.op == "div":
+        divisor = node.inputs[1].scalar
+        return {n: each / divisor for n, each in terms[0].items()} if divisor else None
+    product = {0: 1.0}
+    for factor in terms * _POWERS.get(node.op, 1):
+        pairs = [(m + n, a * b) for m, a in product.items() for n, b in factor.items()]
+        product = {power: sum(value for n, value in pairs if n == power) for power, _ in pairs}
+        if max(product) > max(_POWERS.values()):
+            return None
+    return product
 
 
 def _mean(node: Node) -> tuple[Node, tuple[int, ...]] | None:

@@ -37,11 +37,15 @@ def check_model(model: bytes | onnx.ModelProto) -> onnx.ModelProto:
     """A model from memory, held to the same limits as a file."""
     name = Path("The model")
     checked = _checked(model, name)
-    if sum(_byte_count(tensor, name) for tensor in _tensors(checked)) > MAX_MODEL_BYTES:
+    if stored_bytes(checked) > MAX_MODEL_BYTES:
         raise _too_large(name)
     if any(tensor.data_location == onnx.TensorProto.EXTERNAL for tensor in _tensors(checked)):
         raise ModelError("The model keeps its weights in other files, so it must be given by its path.")
     return checked
+
+
+def stored_bytes(model: onnx.ModelProto) -> int:
+    return sum(_byte_count(tensor, Path("The model")) for tensor in _tensors(model))
 
 
 def _checked(source: bytes | onnx.ModelProto, path: Path) -> onnx.ModelProto:

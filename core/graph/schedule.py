@@ -3,6 +3,9 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from tilesam.core.errors import Unsupported
 from tilesam.core.graph import epilogues
@@ -13,11 +16,14 @@ from tilesam.core.graph.steps import (
     Depthwise,
     Formula,
     Graph,
+    Lookup,
     Normalize,
     Patches,
     Product,
     Reduce,
+    Resample,
     Value,
+    depth_of,
     views_in,
     with_views,
 )
@@ -28,22 +34,26 @@ Rule = Callable[[Storage, Node, Sequence[Value]], Value]
 
 # Three operands of this many views each still fit the embedded profile's 256 bytes of arguments.
 _MOST_VIEWS = 5
+_DEEPEST_FORMULA = 24
+# One work-item reduces at most this many elements, so that no launch is too long to tile.
+_LONGEST_REDUCTION = 1 << 14
 # Up to this many elements, computing a broadcast formula again for each is cheaper than another launch.
 _SMALL = 1 << 14
-_FLOAT_ONLY = frozenset({"attention", "convolution", "depthwise", "matmul", "normalize", "softmax"})
+FLOAT_ONLY = frozenset({"attention", "convolution", "depthwise", "matmul", "normalize", "softmax"})
 
 
 def schedule(outputs: Mapping[str, Node]) -> Graph:
     nodes = in_order(outputs.values())
     readers = Counter([*outputs.values(), *(source for node in nodes for source in node.inputs)])
+    read_by_rows = {node.inputs[0] for node in nodes if node.op in ("matmul", "normalize") and node.inputs[0].inputs}
     storage, values, inputs = Storage(), dict[Node, Value](), {}
     for node in nodes:
         storage.name = node.name or storage.name
-        if node.op in _FLOAT_ONLY and node.dtype != FLOAT:
+        if node.op in FLOAT_ONLY and node.dtype != FLOAT:
             raise Unsupported(f"The OpenCL executor cannot run '{storage.name}' on {node.dtype} values.")
         value = RULES[node.op](storage, node, [values[source] for source in node.inputs])
-        if readers[node] > 1 or len(views_in(value)) > _MOST_VIEWS:
-            value = storage.stored(value)
+        if readers[node] > 1 or len(views_in(value)) > _MOST_VIEWS or depth_of(value) > _DEEPEST_FORMULA:
+            value = storage.with_rows(value) if node in read_by_rows else storage.stored(value)
             if readers[node] > 1:
                 storage.shared.add(value.tensor)
         if node.op == "input":
@@ -96,12 +106,16 @@ def _pad(storage: Storage, node: Node, operands: Sequence[Value]) -> Value:
 
 
 def _concat(storage: Storage, node: Node, operands: Sequence[Value]) -> Value:
-    axis, start = node.attrs["axis"], 0
+    axis = node.attrs["axis"]
     thin = all(part.shape[axis] == 1 for part in operands)
     # Parts one element thick say nothing of where the joined axis belongs.
     target = storage.new(node.shape, node.dtype) if thin else storage.new_like(operands, node.shape)
-    ranges = [range(size) for size in node.shape]
-    for part in operands:
+    return _joined(storage, operands, axis, target)
+
+
+def _joined(storage: Storage, parts: Sequence[Value], axis: int, target: View) -> View:
+    ranges, start = [range(size) for size in target.shape], 0
+    for part in parts:
         ranges[axis] = range(start, start + part.shape[axis])
         storage.write(part, target.selected(ranges))
         start = ranges[axis].stop
@@ -140,7 +154,8 @@ def _convolution(storage: Storage, node: Node, operands: Sequence[Value]) -> Val
     x, weights = operands[0], storage.stored(operands[1])
     window: Window = node.attrs["window"]
     ranges = [range(0, size, stride) for size, stride in zip(window.source, window.stride, strict=True)]
-    if window.taps == 1 and window.pad == (0, 0) and tuple(map(len, ranges)) == window.result:
+    pointwise = window.taps == 1 and window.pad == (0, 0) and tuple(map(len, ranges)) == window.result
+    if pointwise and len(weights.shape) == 2:
         pixels = with_views(x, lambda view: view.selected([range(x.shape[0]), *ranges, range(x.shape[3])]))
         return _product(storage, pixels, weights, node.shape[:2])
     out = storage.new(node.shape)
@@ -165,9 +180,27 @@ def _normalize(storage: Storage, node: Node, operands: Sequence[Value]) -> Value
 
 def _reduced(storage: Storage, kind: str, x: View) -> View:
     """The last axis of x reduced to one element."""
-    out = storage.new((*x.shape[:-1], 1), x.dtype)
+    *lead, width = x.shape
+    if width > _LONGEST_REDUCTION and (kind in ("sum", "prod", "max", "min") or (kind == "mean" and x.dtype == FLOAT)):
+        return _reduced_in_parts(storage, kind, x)
+    out = storage.new((*lead, 1), np.dtype(np.int32) if kind.startswith("arg") else x.dtype)
     storage.add(Reduce(storage.name, out.tensor, kind, x))
     return out
+
+
+def _reduced_in_parts(storage: Storage, kind: str, x: View) -> View:
+    (*lead, width), step, partial_kind = x.shape, x.strides[-1], "sum" if kind == "mean" else kind
+    block = math.isqrt(width)
+    count, rest = divmod(width, block)
+    blocks = View(x.tensor, (*lead, count, block), (*x.strides[:-1], block * step, step), x.offset)
+    parts = [View.of(_reduced(storage, partial_kind, blocks).tensor, (*lead, count))]
+    if rest:
+        parts.append(x.selected([*map(range, lead), range(width - rest, width)]))
+    joined = _joined(storage, parts, len(lead), storage.new((*lead, count + rest), x.dtype)) if rest else parts[0]
+    total = _reduced(storage, partial_kind, joined)
+    if kind != "mean":
+        return total
+    return storage.copy(Formula("div", (total, View.constant(np.array(width, FLOAT)).expanded(total.shape)), FLOAT))
 
 
 def _reduce(storage: Storage, node: Node, operands: Sequence[Value]) -> Value:
@@ -177,6 +210,24 @@ def _reduce(storage: Storage, node: Node, operands: Sequence[Value]) -> Value:
     rows = storage.reshaped(x.transposed(order), (*(x.shape[axis] for axis in kept), x.size // node.size))
     out = _reduced(storage, node.attrs["kind"], storage.stored(rows))
     return View.of(out.tensor, [node.shape[axis] for axis in order]).transposed(inverse(order))
+
+
+def _resample(storage: Storage, node: Node, operands: Sequence[Value]) -> Value:
+    x, axis = storage.stored(operands[0]), node.attrs["axis"]
+    order = x.stored_order
+    source, place = storage.dense(x.transposed(order)), order.index(axis)
+    shape = math.prod(source.shape[:place]), x.shape[axis], math.prod(source.shape[place + 1 :])
+    out = storage.new([node.shape[each] for each in order], node.dtype)
+    lines = replace(View.of(source.tensor, shape), offset=source.offset)
+    storage.add(Resample(storage.name, out.tensor, node.attrs["kind"], lines, node.attrs["taps"]))
+    return out.transposed(inverse(order))
+
+
+def _lookup(storage: Storage, node: Node, operands: Sequence[Value]) -> Value:
+    rows, out = storage.stored(operands[0]), storage.new(node.shape, node.dtype)
+    indices = _broadcast(storage, operands[1], node.shape)
+    storage.add(Lookup(storage.name, out.tensor, rows.expanded((*node.shape, rows.shape[-1])), indices))
+    return out
 
 
 def _softmax(storage: Storage, node: Node, operands: Sequence[Value]) -> Value:
@@ -212,6 +263,8 @@ RULES: dict[str, Rule] = {
     "depthwise": _depthwise,
     "normalize": _normalize,
     "reduce": _reduce,
+    "resample": _resample,
+    "lookup": _lookup,
     "softmax": _softmax,
     "attention": _attention,
 }

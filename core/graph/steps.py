@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tilesam.core.graph.attention import BiasMap
-from tilesam.core.graph.nodes import Array, DType, Shape, Window
+from tilesam.core.graph.nodes import Array, DType, Shape, Taps, Window
 from tilesam.core.graph.views import Span, Tensor, View
 
 ZERO_SOURCE = -1
@@ -87,6 +87,10 @@ Value = Formula | View
 
 def views_in(value: Value) -> list[View]:
     return [value] if isinstance(value, View) else [view for operand in value.operands for view in views_in(operand)]
+
+
+def depth_of(value: Value) -> int:
+    return 0 if isinstance(value, View) else 1 + max(map(depth_of, value.operands))
 
 
 def with_views(value: Value, change: Callable[[View], View]) -> Value:
@@ -242,7 +246,7 @@ class Normalize(Layer):
 
 @dataclass(frozen=True, eq=False)
 class Reduce(Step):
-    """Reduces the last axis of `source`."""
+    """Reduces the last axis of `source`. The kinds "argmax" and "argmin" give an int32 position along it."""
 
     kind: str
     source: View
@@ -258,6 +262,50 @@ class Reduce(Step):
     def reads(self, rows: range) -> list[Span]:
         width = self.source.shape[-1]
         return [self.source.span(rows.start * width, rows.stop * width)]
+
+
+@dataclass(frozen=True, eq=False)
+class Resample(Step):
+    """The "sum" or "max" of taps along the middle axis of a dense [outer, length, inner]. A row is `inner` long."""
+
+    kind: str
+    source: View
+    taps: Taps
+
+    @property
+    def rows(self) -> int:
+        return self.source.shape[0] * len(self.taps.indices)
+
+    @property
+    def operations(self) -> int:
+        return 2 * self.out.size * self.taps.indices.shape[1]
+
+    def reads(self, rows: range) -> list[Span]:
+        (_, length, inner), indices = self.source.shape, self.taps.indices
+        (first_outer, first), (last_outer, last) = divmod(rows.start, len(indices)), divmod(rows.stop - 1, len(indices))
+        head, tail = (
+            (indices[first : last + 1],) * 2 if first_outer == last_outer else (indices[first:], indices[: last + 1])
+        )
+        low = first_outer * length + int(head.min(where=head >= 0, initial=length - 1))
+        high = max(last_outer * length + int(tail.max(initial=0)), low)
+        return [self.source.span(low * inner, (high + 1) * inner)]
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup(Step):
+    """From each row of `source`, the element that `indices` names. They have the shape of the dense result."""
+
+    source: View
+    indices: Value
+
+    @property
+    def rows(self) -> int:
+        return self.out.size
+
+    def reads(self, rows: range) -> list[Span]:
+        length = self.source.shape[-1]
+        chosen_from = self.source.span(rows.start * length, rows.stop * length)
+        return [chosen_from, *(view.span(rows.start, rows.stop) for view in views_in(self.indices))]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,34 +1,35 @@
 """The table of ONNX operators, and what an entry in it is given."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from tilesam.core.errors import Unsupported
-from tilesam.core.graph.nodes import Array, Node, in_order
+from tilesam.core.graph.nodes import Array, Node, ShapeError, in_order
+from tilesam.core.graph.sizes import require_table
 
 
 class NeedsValues(Unsupported):
     """A shape or an axis depends on these inputs of the model, so a plan holds for their values alone."""
 
     def __init__(self, inputs: frozenset[str]) -> None:
-        super().__init__(f"The model's shapes depend on the values of {', '.join(sorted(inputs))}.")
+        super().__init__(inputs)
         self.inputs = inputs
 
+    def __str__(self) -> str:
+        return f"The model's shapes depend on the values of {', '.join(sorted(self.inputs))}."
 
-@dataclass(frozen=True)
+
 class Use:
     """One ONNX node, with its inputs already imported. An omitted input is None."""
 
-    inputs: Sequence[Node | None]
-    attributes: dict[str, Any]
-    outputs: int
-    opset: int
+    def __init__(self, inputs: Sequence[Node | None], attributes: dict[str, Any], outputs: int, opset: int) -> None:
+        self.inputs, self.outputs, self.opset, self._attributes = inputs, outputs, opset, attributes
+        self.unread = set(attributes)
 
     def __getitem__(self, index: int) -> Node:
         node = self.optional(index)
         if node is None:
-            raise ValueError(f"its input {index} is missing")
+            raise ShapeError(f"its input {index} is missing")
         return node
 
     def optional(self, index: int) -> Node | None:
@@ -39,13 +40,31 @@ class Use:
         return [node for node in self.inputs if node is not None]
 
     def attribute(self, name: str, default: Any = None) -> Any:
-        return self.attributes.get(name, default)
+        self.unread.discard(name)
+        return self._attributes.get(name, default)
+
+    def required(self, name: str) -> Any:
+        if name not in self._attributes:
+            raise ShapeError(f"its attribute '{name}' is missing")
+        return self.attribute(name)
+
+    def choice(self, name: str, default: str, implemented: Collection[str]) -> str:
+        value: str = self.attribute(name, default)
+        if value not in implemented:
+            raise Unsupported(f"its {name} {value!r} is not implemented")
+        return value
+
+    def ignore(self, *names: str) -> None:
+        """For attributes that cannot change the result here."""
+        self.unread.difference_update(names)
 
     def known(self, index: int) -> Array:
         """An input whose value decides the plan."""
         node = self[index]
+        require_table(node.size)
         if node.value is None:
-            raise NeedsValues(frozenset(source.name for source in in_order([node]) if source.op == "input"))
+            inputs = frozenset(source.name for source in in_order([node]) if source.op == "input")
+            raise NeedsValues(inputs) if inputs else Unsupported(f"its input {index} cannot be known while planning")
         return node.value
 
     def integers(self, index: int, attribute: str) -> list[int] | None:
@@ -56,11 +75,14 @@ class Use:
 
 Operator = Callable[[Use], Node | Sequence[Node]]
 OPERATORS: dict[str, Operator] = {}
+EXCEPTIONS: dict[str, str] = {}
+"""For the manual: the forms of an operator that are left to ONNX Runtime."""
 
 
-def operator(*names: str) -> Callable[[Operator], Operator]:
+def operator(*names: str, unless: str = "") -> Callable[[Operator], Operator]:
     def register(function: Operator) -> Operator:
         OPERATORS.update(dict.fromkeys(names, function))
+        EXCEPTIONS.update(dict.fromkeys(names if unless else (), unless))
         return function
 
     return register
