@@ -1,6 +1,7 @@
 """A folder's classes. Objects hold a class's id, so a new name or colour shows everywhere at once."""
 
 import colorsys
+import re
 import secrets
 import unicodedata
 from collections.abc import Iterator
@@ -13,6 +14,8 @@ from tilesam.core.errors import InputError
 MAX_CLASS_ID = 65_534
 MAX_NAME_LENGTH = 200
 
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u200b\ufeff\ud800-\udfff]")
+
 
 def nth_colour(number: int) -> str:
     """ "#rrggbb". Hues step by the golden angle, so that neighbouring numbers never look alike."""
@@ -23,7 +26,7 @@ def nth_colour(number: int) -> str:
 
 def clean_name(name: str) -> str:
     """The one spelling of names that look the same."""
-    return " ".join(unicodedata.normalize("NFC", name).split())
+    return " ".join(unicodedata.normalize("NFC", _UNPRINTABLE.sub(" ", name)).split())
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,13 @@ class ClassList:
     def named(self, name: str) -> ObjectClass | None:
         name = clean_name(name)
         return next((entry for entry in self.entries if entry.name == name), None)
+
+    def lookalikes(self) -> list[list[str]]:
+        """Groups of names that differ only in case, width or a full stop, and so were probably meant as one."""
+        groups: dict[str, list[str]] = {}
+        for entry in self.entries:
+            groups.setdefault(unicodedata.normalize("NFKC", entry.name).casefold().rstrip("."), []).append(entry.name)
+        return [names for names in groups.values() if len(names) > 1]
 
     def add(self, name: str, colour: str | None = None) -> tuple[Self, ObjectClass]:
         """The list with a class of this name, and that class. A name that is there already adds nothing."""

@@ -2,9 +2,10 @@
 
 import json
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,33 +71,42 @@ class Field:
             self.expected("true or false")
         return bool(self.value) if self else default
 
-    def number(self) -> float:
-        if type(self.value) not in (int, float) or not -1e300 < self.value < 1e300:
-            self.expected("a number")
-        return float(self.value)
+    def optional_number(self) -> float | None:
+        """For a figure that nothing depends on, such as a score: whatever is not a number counts as absent."""
+        number = _as_number(self.value)
+        return float(number) if number is not None and abs(number) < 1e300 else None
 
     def integer(self, low: float = -math.inf, high: float = math.inf) -> int:
-        """Also 3.0, as JavaScript, MATLAB and pandas write it."""
-        if not (type(self.value) is int or (type(self.value) is float and self.value.is_integer())):
+        number = _as_number(self.value)
+        if number is None or (isinstance(number, float) and not number.is_integer()):
             self.expected("a whole number")
-        if not low <= self.value <= high:
+        if not low <= number <= high:
             self.expected(f"from {low:,} to {high:,}" if high < math.inf else f"{low} or more")
-        return int(self.value)
+        return int(number)
 
     def numbers(self, limit: float = MAX_COORDINATE) -> NDArray[np.float64]:
         """A list of numbers, none further from zero than `limit`."""
         if not isinstance(self.value, list):
             self.expected("a list of numbers")
-        for index, value in enumerate(self.value):
-            if type(value) not in (int, float) or not -limit <= value <= limit:
-                Field(value, self.file, f"{self.place}[{index}]").expected(f"a number within ±{limit:,}")
-        return np.array(self.value, np.float64)
+        numbers = [_as_number(value) for value in self.value]
+        for index, number in enumerate(numbers):
+            if number is None or not -limit <= number <= limit:
+                Field(self.value[index], self.file, f"{self.place}[{index}]").expected(f"a number within ±{limit:,}")
+        return np.array(numbers, np.float64)
 
     def coordinates(self, count: int) -> list[float]:
         numbers = self.numbers()
         if len(numbers) != count:
             self.refuse(f"should have {count} numbers, not {len(numbers)}")
         return [float(number) for number in numbers]
+
+
+def _as_number(value: Any) -> float | None:
+    """64 is also written 64.0, by JavaScript and pandas, and "64", by converters from XML."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            return float(value)
+    return cast(float, value) if type(value) in (int, float) else None
 
 
 def read_size(width: Field, height: Field) -> tuple[int, int]:

@@ -1,10 +1,9 @@
 """Other tools' annotations -> saved work. They are added to what is there; nothing is replaced."""
 
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from tilesam.core.document.classes import ClassList, ObjectClass, clean_name, nth_colour
 from tilesam.core.document.fields import Field
@@ -17,6 +16,7 @@ from tilesam.core.document.formats.sheets import Found, Sheet
 from tilesam.core.document.images import read_header, turn_upright
 from tilesam.core.document.listing import list_images
 from tilesam.core.document.masks import Mask
+from tilesam.core.document.matching import ImageFinder
 from tilesam.core.document.objects import MaskObject
 from tilesam.core.document.outcome import Outcome, counted, some_of
 from tilesam.core.document.raster import Header, upright_size
@@ -35,7 +35,7 @@ def import_annotations(
     outcome, stores, remarks = Outcome(), Stores(), Counter[str]()
     images = [image.absolute() for image in images]
     sheets = _read_sheets(_list_sources([Path(source) for source in sources], images), masks, outcome, progress)
-    finder = _ImageFinder(images)
+    finder = ImageFinder(images, sheets)
     strangers, matched = [], set()
     for done, sheet in enumerate(sheets):
         progress(Progress("save", done, len(sheets), sheet.names[0]))
@@ -55,6 +55,9 @@ def import_annotations(
         raise InputError(outcome.problems[0] if outcome.problems else "The annotations name no images.")
     outcome.images = len(matched)
     outcome.notes += [f"{remark}: {times:,}." for remark, times in remarks.items()]
+    for names in (names for store in stores.values() for names in store.classes.lookalikes()):
+        quoted = " and ".join(f'"{name}"' for name in names)
+        outcome.notes.append(f"The classes {quoted} are spelled almost alike, but are kept apart.")
     outcome.summary = f"Imported {counted(outcome.objects, 'object')} into {counted(outcome.images, 'image')}."
     return outcome
 
@@ -103,51 +106,6 @@ def _read_json(path: Path) -> list[Sheet]:
     if root.has("annotations") or root.has("images"):
         return coco.read(root, path)
     raise InputError(f'{path.name} is neither COCO (with "images" and "annotations") nor LabelMe (with "shapes").')
-
-
-class _ImageFinder:
-    """Finds an image by the name that another tool, perhaps on another system, knew it by."""
-
-    def __init__(self, images: list[Path]) -> None:
-        self._by_name: dict[str, list[Path]] = defaultdict(list)
-        self._by_stem: dict[str, list[Path]] = defaultdict(list)
-        self._claims: dict[tuple[Path, Path], str] = {}
-        for image in images:
-            self._by_name[_folded(image.name)].append(image)
-            self._by_stem[_folded(image.stem)].append(image)
-
-    def find(self, sheet: Sheet) -> Path | None:
-        for name in sheet.names:
-            path = PurePosixPath(name)
-            full, stem = _folded(path.name), _folded(path.stem)
-            # Converted images keep their stem; `a.jpg.png` is the copy of `a.jpg`.
-            tries = [self._by_name.get(full), self._by_stem.get(full)]
-            if name != sheet.source.stem and sheet.source.suffix.lower() != ".png":
-                tries += [self._by_name.get(stem), self._by_stem.get(stem)]
-            for candidates in tries:
-                if others := [image for image in candidates or () if not same_file(image, sheet.source)]:
-                    return self._choose(others, name, sheet.source)
-        return None
-
-    def _choose(self, images: list[Path], name: str, source: Path) -> Path:
-        path = PurePosixPath(name)
-        fitting = (
-            [image for image in images if image.parts[-len(path.parts) :] == path.parts]
-            or [image for image in images if path.name in (image.name, image.stem)]
-            or images
-        )
-        if len(fitting) > 1:
-            names = some_of([image.name for image in fitting])
-            raise InputError(f'"{name}" in {source.name} could mean any of {names}; name the image in full.')
-        # Such as train/1.jpg and val/1.jpg, of which this folder has only one.
-        earlier = self._claims.setdefault((source, fitting[0]), name)
-        if earlier != name:
-            raise InputError(f'{source.name} has both "{earlier}" and "{name}"; the first went to {fitting[0].name}.')
-        return fitting[0]
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _add(sheet: Sheet, image: Path, store: Store, remarks: Counter[str]) -> int:

@@ -3,6 +3,7 @@
 Every version that was ever written must stay readable.
 """
 
+import math
 import re
 
 from tilesam.core.document.classes import MAX_CLASS_ID, MAX_NAME_LENGTH, ClassList, ObjectClass, clean_name
@@ -27,7 +28,7 @@ def work_to_json(work: Work, classes: ClassList) -> dict[str, object]:
             "class": item.class_id if item.class_id in used else None,
             "visible": item.visible,
             "colour": item.colour,
-            "score": None if item.score is None else float(item.score),
+            "score": float(item.score) if item.score is not None and math.isfinite(item.score) else None,
             "prompt": _clicks_to_json(item.prompt),
             "mask": rle_json(item.mask),
         }
@@ -128,7 +129,7 @@ def _read_object(entry: Field, size: Size) -> MaskObject:
         prompt=_read_clicks(entry["prompt"]),
         visible=entry["visible"].flag(True),
         colour=_read_colour(entry["colour"]) if entry["colour"] else None,
-        score=entry["score"].number() if entry["score"] else None,
+        score=entry["score"].optional_number(),
     )
 
 

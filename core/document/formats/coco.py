@@ -66,7 +66,9 @@ def read(root: Field, source: Path) -> list[Sheet]:
     for key, image in images.items():
         # Some tools write 0 for a size that they did not look up.
         size = read_size(image["width"], image["height"]) if image["width"].value or image["height"].value else None
-        name = PureWindowsPath(image["file_name"].text()).as_posix()
+        # LVIS gives only an address.
+        named = image["coco_url"] if image["coco_url"] and not image["file_name"] else image["file_name"]
+        name = PureWindowsPath(named.text()).as_posix()
         sheets.append(Sheet(source, (name,), size, partial(_draw, annotations[key], labels), classes))
     return sheets
 
@@ -84,8 +86,7 @@ def _draw(annotations: list[Field], labels: dict[int | str, str], size: Size, re
         key = _id(category) if category else None
         if key is not None and labels and key not in labels:
             category.refuse(f"is {key}, which is not among the file's categories")
-        score = annotation["score"].number() if annotation["score"] else None
-        found.append(Found(mask, None if key is None else labels.get(key, key), score))
+        found.append(Found(mask, None if key is None else labels.get(key, key), annotation["score"].optional_number()))
     return found
 
 

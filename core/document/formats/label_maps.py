@@ -55,7 +55,7 @@ def read(source: Path, meaning: Meaning, legend: Legend | None) -> Sheet:
     with open_input(source) as stream, explained(source.name):
         size = _open(stream, source).size
     names = legend.names_for(source) if legend and meaning != "binary" else None
-    classes = tuple(legend.classes.items()) if legend and names is not None else ()
+    classes = tuple(sorted(legend.classes.items())) if legend and names is not None else ()
     stems = (source.stem, _MASK_ENDING.sub("", source.stem))
     return Sheet(source, stems, size, partial(_draw, source, meaning, names), classes)
 

@@ -11,6 +11,7 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 from PIL import Image, ImageDraw
 
+from tilesam.core.document.classes import clean_name
 from tilesam.core.document.decode import explained, open_with_pillow
 from tilesam.core.document.fields import Field, read_size
 from tilesam.core.document.files import write_json
@@ -82,7 +83,7 @@ def _draw(shapes: list[Field], size: Size, remarks: Counter[str]) -> list[Found]
             remarks["Points, lines and other shapes without an area were left out"] += 1
             continue
         label, group = shape["label"], shape["group_id"]
-        name = label.text() if isinstance(label.value, str) else str(label.integer())
+        name = clean_name(label.text()) if isinstance(label.value, str) else str(label.integer())
         key = (group.value if isinstance(group.value, str) else str(group.integer())) if group else None
         instances[name, key or index].append(_shape_mask(shape, kind, size))
     return [Found(Mask.union(parts, size), name) for (name, _), parts in instances.items()]

@@ -11,7 +11,7 @@ import pytest
 import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from support.pictures import QUARTERS, SIZE, quarter_colours, quarters, ramp, save_turned, stored_as
 from tilesam.core.document.images import as_photo, open_image, photo_from_bytes, read_header
@@ -121,6 +121,13 @@ def test_a_turned_palette_tiff_is_turned_once(tmp_path, orientation):
 def test_damaged_exif_is_ignored(tmp_path, exif):
     Image.fromarray(quarters()).save(tmp_path / "a.jpg", exif=exif)
     assert_quarters(open_image(tmp_path / "a.jpg"))
+
+
+def test_a_png_with_megabytes_of_editing_history(tmp_path):
+    text = PngImagePlugin.PngInfo()
+    text.add_text("history", "step " * 1_000_000, zip=True)
+    Image.fromarray(quarters()).save(tmp_path / "a.png", pnginfo=text)
+    assert_quarters(open_image(tmp_path / "a.png"))
 
 
 @pytest.mark.parametrize("name", ["turned.heic", "ten-bit.heic", "second-is-primary.heic"])

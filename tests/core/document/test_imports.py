@@ -216,3 +216,36 @@ def test_a_name_that_fits_two_images_is_not_guessed(image, tmp_path):
     WHITE_ON_BLACK.save(tmp_path / "photo.png")
     with pytest.raises(InputError, match=r"could mean any of photo.jpg, photo.bmp"):
         import_annotations([tmp_path / "photo.png"], [image, image.with_suffix(".bmp")])
+
+
+@pytest.mark.parametrize("rival", ["photo.png", "train/photo.jpg"])
+def test_the_closer_of_two_names_gets_the_image(image, bring, rival):
+    content = coco_with(rle_of(PIXELS), name=rival)
+    content["images"].append({"id": 1, "file_name": "data/photos/photo.jpg"})
+    content["annotations"].append({"image_id": 1, "category_id": 1, "segmentation": BOX_POLYGON})
+    assert bring(content).notes == [f"No image matches the annotations for {rival}."]
+    assert marked(image) == [("dog", BOX)]
+
+
+def test_two_names_that_fit_equally_are_both_refused(image, bring):
+    content = coco_with(BOX_POLYGON, name="train/photo.jpg")
+    content["images"].append({"id": 1, "file_name": "val/photo.jpg"})
+    assert ["could mean" in problem for problem in bring(content).problems] == [True, True]
+    assert marked(image) == []
+
+
+def test_numbers_as_text_and_a_score_that_is_no_number(image, bring):
+    content = coco_with([[str(number) for number in BOX_POLYGON[0]]], size=("64", "48"))
+    content["annotations"][0] |= {"image_id": "0", "score": float("nan")}
+    bring(content)
+    assert marked(image) == [("cat", BOX)]
+
+
+def test_labels_that_look_the_same_are_one_and_near_misses_are_named(image, bring):
+    labels = ["caf\u00e9", "cafe\u0301 ", "caf\u00e9\0", "Caf\u00e9."]
+    shapes = [
+        {"label": label, "shape_type": "rectangle", "points": [[x, 0], [x, 3]], "group_id": 0}
+        for x, label in enumerate(labels)
+    ]
+    assert "spelled almost alike" in bring(labelme_with(*shapes)).notes[0]
+    assert marked(image) == [(labels[0], rectangle(0, 0, 3, 4)), (labels[3], rectangle(3, 0, 4, 4))]

@@ -55,6 +55,11 @@ def test_everything_survives_a_save_and_the_image_is_untouched(image):
     assert image.read_bytes() == before
 
 
+def test_a_score_that_is_no_number_does_not_stop_a_save(image):
+    Store(image.parent).save(image, Work(SIZE).add(BOX, score=float("nan")))
+    assert Store(image.parent).load(image, SIZE) == Work(SIZE).add(BOX)
+
+
 def test_there_is_a_file_only_while_there_is_something_to_keep(image):
     store, selecting = Store(image.parent), Work(SIZE, draft=Draft(RING))
     store.save(image, selecting)
