@@ -29,6 +29,8 @@ class Target:
     limits: Limits
     compute_units: int = 1
     precision: Precision = "float32"
+    large_tile: int = 0
+    """Which of `gpu.tiles.LARGE_TILES` suits the device."""
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,9 @@ from itertools import pairwise
 from tilesam.core.graph.steps import Map, Step
 from tilesam.core.graph.views import Span, Tensor
 
+# A band starts at a multiple of this many elements, so that vectors which are aligned in the tensor are aligned in it.
+_ALIGNMENT = 4
+
 
 @dataclass(frozen=True)
 class Piece:
@@ -54,7 +57,7 @@ def _pieces(last: Step, banded: Mapping[Tensor, Step], largest: int, band_bytes:
     if len(chain) == 1:
         return [Piece(last, range(last.rows))]
     fewest = math.ceil(max(step.out.nbytes for step in chain[1:]) / band_bytes)
-    for count in (fewest, 2 * fewest, 4 * fewest):
+    for count in (fewest * factor for factor in (1, 2, 4, 8)):
         edges = sorted({last.rows * band // count for band in range(count + 1)})
         pieces = [piece for first, stop in pairwise(edges) for piece in _band(chain, range(first, stop))]
         parts = {part.tensor: tensor for piece in pieces for tensor, part in piece.held.items()}
@@ -73,7 +76,8 @@ def _band(chain: Sequence[Step], rows: range) -> list[Piece]:
         if step is not chain[0]:
             # Where a band reads only padding, one row gives the kernel a buffer to be passed.
             (first, stop), row = needs.get(step.out, (0, 1)), step.out.size // step.rows
-            rows = range(first // row, math.ceil(stop / row))
+            unit = _ALIGNMENT // math.gcd(_ALIGNMENT, row)
+            rows = range(first // row // unit * unit, math.ceil(stop / row))
             held[step.out] = Span(replace(step.out, size=len(rows) * row), rows.start * row, rows.stop * row)
         pieces.append(Piece(step, rows, held))
         for tensor, first, stop in step.reads(rows):
