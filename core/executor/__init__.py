@@ -3,5 +3,6 @@
 from tilesam.core.executor.device import Device, Resident
 from tilesam.core.executor.discovery import list_devices
 from tilesam.core.executor.network import Network
+from tilesam.core.executor.tuning import tune
 
-__all__ = ["Device", "Network", "Resident", "list_devices"]
+__all__ = ["Device", "Network", "Resident", "list_devices", "tune"]

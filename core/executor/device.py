@@ -19,7 +19,8 @@ from tilesam.core.limits import Caps, size_text
 class Resident:
     """A tensor in a buffer of its own on the device. The memory is freed when the last reference goes."""
 
-    def __init__(self, device: "Device", shape: Shape, dtype: DType) -> None:
+    def __init__(self, device: "Device", shape: Shape, dtype: DType, buffer: Any = None) -> None:
+        """`buffer` is one of the right size that is no longer in use."""
         self.shape, self.dtype, self._queue = shape, dtype, device.queue
         self.nbytes = math.prod(shape) * dtype.itemsize
         if self.nbytes > device.limits.max_buffer:
@@ -28,7 +29,7 @@ class Resident:
                 f"{size_text(device.limits.max_buffer)}."
             )
         with driver_errors("allocating memory"):
-            self.buffer = cl.Buffer(device.context, cl.mem_flags.READ_WRITE, max(self.nbytes, 1))
+            self.buffer = buffer or cl.Buffer(device.context, cl.mem_flags.READ_WRITE, max(self.nbytes, 1))
 
     def write(self, array: Array, wait: bool = True) -> Any:
         """Without `wait`, keep the returned event until the queue has finished: dropping it waits for the copy."""
@@ -37,16 +38,15 @@ class Resident:
         with driver_errors("copying to the device"):
             return cl.enqueue_copy(self._queue, self.buffer, np.ascontiguousarray(array), is_blocking=wait)
 
-    def start_read(self) -> tuple[Array, Any]:
-        """An array that is filled once the queue has finished, and an event to keep until then."""
-        array = np.empty(self.shape, self.dtype)
-        return array, cl.enqueue_copy(self._queue, array, self.buffer, is_blocking=False) if self.nbytes else None
+    def start_read(self, array: Array) -> Any:
+        """The array is filled once the queue has finished. Keep the returned event until then."""
+        return cl.enqueue_copy(self._queue, array, self.buffer, is_blocking=False) if self.nbytes else None
 
     def read(self) -> Array:
-        with driver_errors("copying from the device"):
-            array, event = self.start_read()
-            if event:
-                event.wait()
+        array = np.empty(self.shape, self.dtype)
+        if self.nbytes:
+            with driver_errors("copying from the device"):
+                cl.enqueue_copy(self._queue, array, self.buffer)
         return array
 
 
@@ -63,6 +63,8 @@ class Device:
             self.queue = cl.CommandQueue(self.context)
         self.limits = self.info.limits.tightened(caps or {})
         self.avoid = frozenset(avoid)
+        self.large_tile = 0
+        """As in `Target`. `tune` sets it."""
         self.programs = Programs(self.context, found[number])
         self._constants: WeakValueDictionary[bytes, Resident] = WeakValueDictionary()
 

@@ -34,7 +34,7 @@ class Network:
         self, device: Device, model: onnx.ModelProto, *, precision: Precision = "float32", steady: Collection[str] = ()
     ) -> None:
         self._device, self._model, self._steady = device, model, tuple(steady)
-        self._target = Target(device.limits, device.info.compute_units, precision)
+        self._target = Target(device.limits, device.info.compute_units, precision, device.large_tile)
         self._outputs = tuple(output.name for output in model.graph.output)
         self._replays: dict[Hashable, Replay] = {}
         self._scratch: list[Resident] = []

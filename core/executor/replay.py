@@ -1,12 +1,16 @@
 """A plan bound to a device: its constants uploaded and its arguments set, so that a run is little but launches."""
 
+from collections import deque
 from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+from weakref import finalize
 
 import numpy as np
 
 from tilesam.core.executor.canary import Canary
 from tilesam.core.executor.device import Device, Resident
 from tilesam.core.executor.dispatch import LAUNCH_SECONDS, Dispatch, Pacer
+from tilesam.core.executor.landing import Landing
 from tilesam.core.executor.lowering import Launch
 from tilesam.core.executor.plan import Plan
 from tilesam.core.executor.tiling import Tile
@@ -22,10 +26,13 @@ _OPERATIONS_PER_BYTE = 8
 class _Port:
     """An input or an output: the kernel arguments that name its buffer, which may change from run to run."""
 
-    def __init__(self) -> None:
+    def __init__(self, device: Device) -> None:
         self.uses: list[tuple[Dispatch, int]] = []
         self.own: Resident | None = None
         """The buffer through which values pass to or from the host."""
+        self.landing = Landing(device)
+        self.spare: deque[Any] = deque(maxlen=1)
+        """The buffer of a kept output that has been dropped. To allocate and free one costs a GPU up to 1 ms."""
 
     def connect(self, resident: Resident) -> None:
         for dispatch, index in self.uses:
@@ -37,7 +44,7 @@ class Replay:
         self._device, self._inputs, self._outputs = device, plan.inputs, plan.outputs
         self._held = list(scratch)
         tensors = [*plan.inputs.values(), *(view.tensor for view in plan.outputs.values())]
-        self._ports = {tensor: _Port() for tensor in tensors}
+        self._ports = {tensor: _Port(device) for tensor in tensors}
         self._dispatches = [self._bind(launch, plan, scratch) for launch in plan.launches]
         self._labels = [
             (launch.step, launch.variant, launch.operations, launch.bytes_moved) for launch in plan.launches
@@ -86,6 +93,8 @@ class Replay:
     ) -> dict[str, Array | Resident]:
         copies = []
         for name, tensor in self._inputs.items():
+            if not self._ports[tensor].uses:
+                continue
             feed = feeds[name]
             if not isinstance(feed, Resident):
                 array, feed = feed, self._own_buffer(tensor, feed.shape)
@@ -97,16 +106,21 @@ class Replay:
         canary.launch()
         for name, result in results.items():
             if isinstance(result, Resident) and name not in keep:
-                results[name], event = result.start_read()
-                copies.append(event)
+                results[name] = array = self._ports[self._outputs[name].tensor].landing.array_for(result)
+                copies.append(result.start_read(array))
         canary.check()
         return results
 
     def _destination(self, view: View, keep: bool) -> Array | Resident:
         if (known := view.array()) is not None:
             return self._device.upload(known) if keep else known.copy()
-        resident = Resident(self._device, view.shape, view.dtype) if keep else self._own_buffer(view.tensor, view.shape)
-        self._ports[view.tensor].connect(resident)
+        port = self._ports[view.tensor]
+        if keep:
+            resident = Resident(self._device, view.shape, view.dtype, port.spare.pop() if port.spare else None)
+            finalize(resident, port.spare.append, resident.buffer)
+        else:
+            resident = self._own_buffer(view.tensor, view.shape)
+        port.connect(resident)
         return resident
 
     def forget_times(self) -> None:

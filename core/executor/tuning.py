@@ -1,0 +1,92 @@
+"""Finds the tile that suits a GPU's products by timing a few, once for each device and driver."""
+
+import hashlib
+import json
+import math
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from onnx import ModelProto, TensorProto, helper, numpy_helper
+from platformdirs import user_cache_path
+
+from tilesam.core.executor.device import Device, Resident
+from tilesam.core.executor.network import Network
+from tilesam.core.graph.nodes import Array
+from tilesam.core.progress import OnProgress, Progress, unwatched
+from tilesam.kernels.gpu.groups import on_gpu
+from tilesam.kernels.gpu.tiles import LARGE_TILES
+from tilesam.kernels.spec import Target
+
+_WIDTH = 256
+_ROWS_PER_UNIT = 256
+_MOST_ROWS = 32_768
+# The rows repeat, so that the right answer is quick to work out. No tile's height is a multiple of this.
+_DISTINCT_ROWS = 67
+_TIMED_RUNS = 4
+# A short measurement is noisy, so the default stays unless it is clearly beaten.
+_CLEARLY_FASTER = 0.9
+
+
+def tune(device: Device, progress: OnProgress = unwatched) -> None:
+    """Set the tile of the networks that are made on the device from now on. Other devices than GPUs are left alone."""
+    avoided = {"gpu", "product/gpu"} & device.avoid
+    if avoided or device.checks_memory or not on_gpu(Target(device.limits)):
+        return
+    path = _cache_file(device)
+    with suppress(OSError, ValueError):
+        device.large_tile = [list(tile) for tile in LARGE_TILES].index(json.loads(path.read_bytes()))
+        return
+    device.large_tile = choose(time_tiles(device, progress))
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(LARGE_TILES[device.large_tile]), encoding="ascii")
+
+
+def choose(milliseconds: list[float]) -> int:
+    fastest = min(milliseconds)
+    return milliseconds.index(fastest) if fastest < _CLEARLY_FASTER * milliseconds[0] else 0
+
+
+def time_tiles(device: Device, progress: OnProgress = unwatched) -> list[float]:
+    """Milliseconds for one product with each of `LARGE_TILES`; infinite where it does not run or is wrong."""
+    random = np.random.default_rng(0)
+    distinct, weights = (random.standard_normal((rows, _WIDTH), np.float32) for rows in (_DISTINCT_ROWS, _WIDTH))
+    room = min(device.limits.max_buffer, device.limits.device_memory // 8) // distinct[0].nbytes
+    shape = max(min(_ROWS_PER_UNIT * device.info.compute_units, _MOST_ROWS, room), 1), _WIDTH
+    source, answer = device.upload(np.resize(distinct, shape)), np.resize(distinct @ weights, shape)
+
+    model, before, times = _product(weights), device.large_tile, list[float]()
+    try:
+        for number in range(len(LARGE_TILES)):
+            device.large_tile = number
+            step = Progress("check", number, len(LARGE_TILES), f"Tuning for {device.info.name}")
+            times.append(_time(Network(device, model), source, answer, step, progress))
+    finally:
+        device.large_tile = before
+    return times
+
+
+def _time(network: Network, source: Resident, answer: Array, step: Progress, progress: OnProgress) -> float:
+    result = network.run({"x": source}, progress=lambda _: progress(step))["y"]
+    if network.stats.fallbacks or not np.abs(np.asarray(result) - answer).max() <= 1e-3 * np.abs(answer).max():
+        return math.inf
+    times = []
+    for _ in range(_TIMED_RUNS):
+        network.run({"x": source}, keep=["y"], progress=lambda _: progress(step), timed=True)
+        times.append(sum(each.milliseconds for each in network.stats.steps))
+    return min(times)
+
+
+def _product(weights: Array) -> ModelProto:
+    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [None, _WIDTH]) for name in "xy")
+    node = helper.make_node("MatMul", ["x", "weights"], ["y"])
+    graph = helper.make_graph([node], "tuning", [x], [y], [numpy_helper.from_array(weights, "weights")])
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
+
+
+def _cache_file(device: Device) -> Path:
+    info = device.info
+    identity = repr((info.platform, info.name, info.driver, info.compute_units, LARGE_TILES))
+    name = f"tile-{hashlib.sha256(identity.encode()).hexdigest()[:32]}.json"
+    return user_cache_path("tilesam", appauthor=False) / "devices" / name
