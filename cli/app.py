@@ -12,6 +12,7 @@ from typing import Annotated
 
 import typer
 
+from tilesam.cli.bench import bench
 from tilesam.cli.devices import devices
 from tilesam.cli.export import export, import_
 from tilesam.cli.inspect import inspect_model
@@ -36,6 +37,7 @@ app.command("segment")(segment)
 app.command("devices")(devices)
 app.command("run")(run_model)
 app.command("inspect")(inspect_model)
+app.command("bench")(bench)
 app.command("export")(export)
 app.command("import")(import_)
 app.command("install-launcher")(install_launcher)
