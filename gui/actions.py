@@ -25,6 +25,7 @@ _SPECS = {
     "open_folder": _Spec("Open &folder…", "Ctrl+Shift+O"),
     "previous": _Spec("&Previous image", "A PgUp", "ph.caret-left"),
     "next": _Spec("&Next image", "D PgDown", "ph.caret-right"),
+    "unfinished": _Spec("Next &unfinished image", "Shift+D"),
     "cutout": _Spec("&Save cut-out…", "Ctrl+S"),
     "save_mask": _Spec("Save &mask…", "Ctrl+Shift+S"),
     "export": _Spec("&Export labels…", "Ctrl+E"),

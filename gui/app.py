@@ -32,7 +32,7 @@ class Launch(QObject):
         super().__init__(window)
         self.workbench: Workbench | None = None
         self._window = window
-        remembered = tuple(map(str, window.preferences.model)) or (model,)
+        remembered = tuple(window.preferences.model) or (model,)
         self._options = remembered if model == "auto" else (model,), device, limits or "", precision
         self._lane = Lane("launch", self)
         window.closed.connect(self._stop)

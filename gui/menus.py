@@ -13,7 +13,7 @@ from tilesam.gui.dialogs.help import About, ShortcutSheet
 from tilesam.gui.window import Window
 
 _MENUS = {
-    "File": "open open_folder recent | previous next | cutout save_mask | export import_labels | close quit",
+    "File": "open open_folder recent | previous next unfinished | cutout save_mask | export import_labels | close quit",
     "Edit": "undo redo | copy paste | accept cancel delete | refine hide new_class finished",
     "Select": f"{' '.join(TOOLS)} smaller larger | next_candidate {CLEAN_UP} | everything keep_all",
     "View": "zoom_in zoom_out fit actual_size | labelling status | hover detail appearance",

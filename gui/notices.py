@@ -6,12 +6,12 @@ from typing import Literal
 
 from PySide6.QtCore import QEvent, QObject, QSize, Qt, QTimer
 from PySide6.QtGui import QAccessible, QAccessibleEvent
-from PySide6.QtWidgets import QFrame, QProgressBar, QToolButton, QWidget
+from PySide6.QtWidgets import QFrame, QProgressBar, QStackedWidget, QToolButton
 
 from tilesam.core.progress import Progress
 from tilesam.gui.tasks import Task, sentence
 from tilesam.gui.theme import icon
-from tilesam.gui.widgets import button, column, in_turn, label, row
+from tilesam.gui.widgets import STRETCH, button, column, in_turn, label, row
 
 Level = Literal["info", "done", "warning", "error"]
 Choices = Mapping[str, Callable[[], object]]
@@ -44,8 +44,11 @@ class Notice(QFrame):
         self.setProperty("kind", "card")
         self.level = level
         self.label = label(wrap=True)
+        self.label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.label.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.bar = QProgressBar(textVisible=False, maximum=0)
-        self._row = row(column(self.label, self.bar, spacing=6), spacing=10)
+        words = column(self.label, self.bar, spacing=6)
+        self._row = row(words, spacing=10)
         self._row.setContentsMargins(12, 8, 8, 8)
         self.setLayout(self._row)
         self.bar.setVisible(level is None)
@@ -54,8 +57,10 @@ class Notice(QFrame):
             badge.setPixmap(icon(*_ICONS[level]).pixmap(QSize(20, 20), self.devicePixelRatioF()))
             self._row.insertWidget(0, badge)
         self.buttons = {name: button(name, choose, "link") for name, choose in choices.items()}
-        for each in self.buttons.values():
-            self._row.addWidget(each)
+        if level and len(choices) > 1:
+            words.addLayout(row(*self.buttons.values(), STRETCH, spacing=2))
+        else:
+            self._row.addLayout(row(*self.buttons.values(), spacing=2))
         self.set_text(text)
 
     def set_text(self, text: str) -> None:
@@ -64,6 +69,11 @@ class Notice(QFrame):
         width = min(self.label.fontMetrics().horizontalAdvance(text) + 4, _WIDEST_TEXT)
         # It only ever widens, so that Cancel does not move from under the pointer as a number ticks.
         self.label.setFixedWidth(max(width, self.label.minimumWidth()))
+
+    def show_progress(self, step: Progress, title: str) -> None:
+        self.set_text(describe(step) or title)
+        self.bar.setMaximum(1000 if step.total else 0)
+        self.bar.setValue(round(1000 * step.done / step.total) if step.total else 0)
 
     def add_close_button(self, close: Callable[[], object]) -> None:
         cross = QToolButton()
@@ -76,11 +86,12 @@ class Notice(QFrame):
 class Notices(QObject):
     """Keeps the cards stacked at the top centre of `host`."""
 
-    def __init__(self, host: QWidget) -> None:
+    def __init__(self, host: QStackedWidget) -> None:
         super().__init__(host)
         self._host = host
         self.cards: dict[object, Notice] = {}
         host.installEventFilter(self)
+        host.currentChanged.connect(self._arrange)
 
     def say(self, text: str, level: Level = "info", choices: Choices | None = None, *, topic: str = "") -> None:
         """Show a message for a while. One with a `topic` stays until it is answered, dismissed or replaced."""
@@ -94,8 +105,6 @@ class Notices(QObject):
             for oldest in passing[: 1 - _MOST_MESSAGES]:
                 self.dismiss(oldest)
         self._add(key, card)
-        card.show()
-        self._arrange()
         QAccessible.updateAccessibility(QAccessibleEvent(card, QAccessible.Event.Alert))
 
     def error(self, error: Exception) -> None:
@@ -105,37 +114,35 @@ class Notices(QObject):
         self,
         task: Task,
         title: str,
-        cancel: Callable[[], object] | None = None,
-        download: Choices | None = None,
+        choices: Choices | None = None,
         *,
-        cancellable: bool = True,
+        download: Choices | None = None,
+        delay: int = _MILLISECONDS_BEFORE_PROGRESS,
     ) -> None:
-        """Show the progress of `task` with a Cancel button, unless it ends at once.
+        """Show the progress of `task` if it is still going after `delay` milliseconds.
 
-        `download` are more buttons, offered only while something is being downloaded.
+        `choices` are its buttons, by default Cancel. Those of `download` are offered only during a download.
         """
-        if task.finished:
-            return
-        card = Notice(title, None, {**(download or {}), "Cancel": cancel or task.cancel} if cancellable else {})
-
-        def show_progress(step: Progress) -> None:
-            card.set_text(describe(step) or title)
-            card.bar.setMaximum(1000 if step.total else 0)
-            card.bar.setValue(round(1000 * step.done / step.total) if step.total else 0)
-            for name in download or {}:
-                card.buttons[name].setVisible(step.stage == "download")
-            self._arrange()
 
         def reveal() -> None:
-            if not task.finished:
-                card.show()
+            if task.finished:
+                return
+            card = Notice(
+                title, None, {**(download or {}), **({"Cancel": task.cancel} if choices is None else choices)}
+            )
+
+            def show_progress(step: Progress) -> None:
+                card.show_progress(step, title)
+                for name in download or {}:
+                    card.buttons[name].setVisible(step.stage == "download")
                 self._arrange()
 
-        self._add(task, card)
-        show_progress(Progress("run"))
-        task.progressed = show_progress
-        task.when_ended(lambda: self.dismiss(task))
-        QTimer.singleShot(_MILLISECONDS_BEFORE_PROGRESS, card, reveal)
+            self._add(task, card)
+            show_progress(task.progress)
+            task.progressed = show_progress
+            task.when_ended(lambda: self.dismiss(task))
+
+        QTimer.singleShot(delay, self, reveal)
 
     def dismiss(self, key: object) -> None:
         if card := self.cards.pop(key, None):
@@ -156,14 +163,14 @@ class Notices(QObject):
         self.dismiss(key)
         card.setParent(self._host)
         card.setCursor(Qt.CursorShape.ArrowCursor)
-        card.hide()
         self.cards[key] = card
+        card.show()
+        self._arrange()
 
     def _arrange(self) -> None:
         top = 12
         for card in self.cards.values():
-            if not card.isHidden():
-                width = card.sizeHint().width()
-                card.setGeometry((self._host.width() - width) // 2, top, width, card.heightForWidth(width))
-                card.raise_()
-                top += card.height() + 6
+            width = card.sizeHint().width()
+            card.setGeometry((self._host.width() - width) // 2, top, width, card.heightForWidth(width))
+            card.raise_()
+            top += card.height() + 6

@@ -26,7 +26,9 @@ class _Setting(Generic[T]):
             value: Any = json.loads(str(preferences.store.value(self._name)))
         except ValueError:
             return self._default
-        return value if isinstance(value, type(self._default)) else self._default
+        # Every list here is one of strings.
+        whole = not isinstance(value, list) or all(isinstance(each, str) for each in value)
+        return value if whole and isinstance(value, type(self._default)) else self._default
 
     def __set__(self, preferences: "Preferences", value: T) -> None:
         preferences.store.setValue(self._name, json.dumps(value))

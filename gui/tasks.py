@@ -43,6 +43,7 @@ class Task:
         key: Hashable,
     ) -> None:
         self.work, self.done, self.failed, self.key = work, done, failed, key
+        self.progress = Progress("run")
         self.progressed: Callable[[Progress], object] = ignore
         self.cancelled = False
         self.finished = False
@@ -78,7 +79,7 @@ class Lane(QObject):
         self._wake = threading.Condition()
         self._closed = False
         self._deliver.connect(self._call, Qt.ConnectionType.QueuedConnection)
-        self._thread = threading.Thread(target=self._serve, name=f"tilesam-{name}", daemon=True)
+        self._thread = threading.Thread(target=self._serve, name=f"tilesam-gui-{name}", daemon=True)
         self._thread.start()
 
     @property
@@ -137,6 +138,7 @@ class Lane(QObject):
                 raise Cancelled
             if time.monotonic() - last_report >= _SECONDS_BETWEEN_REPORTS or not step.done:
                 last_report = time.monotonic()
+                task.progress = step
                 self._post(lambda: task.progressed(step))
 
         try:

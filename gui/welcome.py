@@ -37,7 +37,9 @@ class Welcome(QFrame):
         content.addSpacing(12)
         content.addLayout(choices)
         content.addSpacing(24)
-        sample = column(label("Or try this one", "dim"), self.sample, STRETCH, spacing=4)
+        invitation = label("Or try this one", "dim")
+        invitation.setAlignment(Qt.AlignmentFlag.AlignLeft if recent else Qt.AlignmentFlag.AlignHCenter)
+        sample = column(invitation, self.sample, STRETCH, spacing=4)
         lately = [self._recent_list(recent)] if recent else []
         content.addLayout(row(STRETCH, sample, *lately, STRETCH, spacing=32))
         credit = label(assets.SAMPLE_CREDIT, "dim")

@@ -47,7 +47,7 @@ def label(text: str = "", kind: str = "", *, wrap: bool = False) -> QLabel:
 
 
 def button(text: str, on_click: Callable[[], object], kind: str = "") -> QPushButton:
-    widget = QPushButton(without_mnemonic(text), autoDefault=False)
+    widget = QPushButton(without_mnemonic(text), autoDefault=True)
     widget.setProperty("kind", kind)
     widget.setAccessibleName(text)
     # A click must leave the keyboard with the canvas, where Enter, Tab and Space have their own meanings.

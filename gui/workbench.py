@@ -117,8 +117,9 @@ class Workbench(QObject):
 def _enable_actions(session: Session, actions: Actions) -> None:
     editor, library = session.editor, session.library
     actions.enable(f"{' '.join(TOOLS)} zoom_in zoom_out fit actual_size close labelling new_class", editor)
-    actions.enable("smaller larger import_labels", editor)
-    actions.enable("previous next", len(library.images) > 1)
+    actions.enable("smaller larger", editor)
+    actions.enable("import_labels", editor and editor.photo and editor.photo.path)
+    actions.enable("previous next unfinished", len(library.images) > 1)
     actions.enable("export", editor and library.finished)
     actions.enable("everything", editor and session.predictor(editor.source))
     scene = editor.scene if editor else None

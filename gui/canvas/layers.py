@@ -6,7 +6,7 @@ import numpy as np
 from PySide6.QtCore import QObject, QPoint, QPointF, QRectF, QSizeF
 from PySide6.QtGui import QImage, QPainter
 
-from tilesam.gui.canvas.pictures import Overlay, Stencil, Style, outlined
+from tilesam.gui.canvas.pictures import PIXELS_SHOW_AT, Overlay, Stencil, Style, outlined
 from tilesam.gui.canvas.view import Canvas
 from tilesam.gui.canvas.viewport import Patch, Region, Viewport
 from tilesam.gui.state.scene import Shape, bounds_of
@@ -22,7 +22,7 @@ def stencil_of(shape: Shape, patch: Patch) -> Stencil:
     left, top, width, height = _reach(bounds_of(shape), patch)
     if width <= 0 or height <= 0:
         return Stencil(np.zeros((0, 0), bool))
-    if min(patch.density) > 1:
+    if min(patch.density) >= PIXELS_SHOW_AT:
         # Close up, each pixel of the image is wholly in or out, as it will be in what is saved.
         xs, ys = (
             ((np.arange(first, first + count) + 0.5) / density).astype(np.intp) + start

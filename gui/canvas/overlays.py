@@ -17,7 +17,7 @@ from tilesam.gui.state.gestures import Point
 from tilesam.gui.state.scene import Found
 from tilesam.gui.state.session import Session
 
-SELECTED = Style(theme.SELECTION.rgb(), 0.42, bright=True)
+SELECTED = Style(theme.SELECTION.rgb(), 0.34, bright=True)
 PREVIEWED = Style(theme.SELECTION.rgb(), 0.2)
 _POINTED = Style(QColor("white").rgb(), 0.25)
 

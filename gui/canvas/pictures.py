@@ -14,6 +14,9 @@ from tilesam.gui.canvas.viewport import Patch
 
 Pixels = NDArray[np.uint8]
 
+PIXELS_SHOW_AT = 4
+"""From this zoom on the user is judging single pixels, which smoothing would hide."""
+
 _FORMATS = {
     1: QImage.Format.Format_Indexed8,
     3: QImage.Format.Format_RGB888,
@@ -71,8 +74,7 @@ class Pyramid:
         height, width = self._levels[level].shape[:2]
         x0, y0, x1, y1 = (edge >> level for edge in patch.region)
         x0, y0 = min(x0, width - 1), min(y0, height - 1)
-        # Close up, the user is judging single pixels, which smoothing would hide.
-        method = cv2.INTER_NEAREST_EXACT if density >= 4 else cv2.INTER_LINEAR
+        method = cv2.INTER_NEAREST_EXACT if density >= PIXELS_SHOW_AT else cv2.INTER_LINEAR
         if density * (1 << level) < 0.5:
             method = cv2.INTER_AREA
         return _resized(self._levels[level][y0 : max(y1, y0 + 1), x0 : max(x1, x0 + 1)], patch.size, method)

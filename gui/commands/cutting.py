@@ -111,5 +111,5 @@ class CuttingCommands:
         notices.watch(
             self._session.lanes.writing.submit(lambda _: write(path), done, notices.error),
             f"Saving {path.name}…",
-            cancellable=False,
+            choices={},
         )

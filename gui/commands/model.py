@@ -13,6 +13,7 @@ from tilesam.core.records import Fallback
 from tilesam.core.sam import AUTO, KNOWN_MODELS, MODEL_SUFFIXES
 from tilesam.gui.actions import Actions
 from tilesam.gui.dialogs.files import ask_files, name_filter
+from tilesam.gui.state.editor import Editor
 from tilesam.gui.state.encoder import Wish
 from tilesam.gui.state.session import Session
 from tilesam.gui.tasks import Task, sentence
@@ -20,6 +21,7 @@ from tilesam.gui.widgets import without_mnemonic
 from tilesam.gui.window import Window
 
 _TOPIC = "model"
+_MILLISECONDS_OF_A_SLOW_CLICK = 2000
 
 
 class ModelMenu:
@@ -102,6 +104,8 @@ class ModelNotices:
     def __init__(self, window: Window, session: Session, actions: Actions, menu: ModelMenu) -> None:
         self._notices, self._session, self._actions, self._menu = window.notices, session, actions, menu
         self._model, self._encoder = session.model, session.encoder
+        self._encoding: Task | None = None
+        session.library.applying.connect(self._watch_gesture)
         self._model.working.connect(self._watch_model)
         self._model.failed.connect(self._model_failed)
         self._model.fell_back.connect(self._tell_of_fallback)
@@ -110,14 +114,14 @@ class ModelNotices:
 
     def _watch_model(self, task: Task, title: str) -> None:
         def cancel() -> None:
-            task.cancel()
+            self._model.cancel()
             if self._model.segmenter is None:
                 self._drop_clicks()
                 choices = {"Load it": self._model.start, "Choose a file…": self._menu.ask_file}
                 self._notices.say("No model is loaded, so nothing can be selected yet.", "info", choices, topic=_TOPIC)
 
         self._notices.dismiss(_TOPIC)
-        self._notices.watch(task, title, cancel, download={"Choose a file…": self._menu.ask_file})
+        self._notices.watch(task, title, {"Cancel": cancel}, download={"Choose a file…": self._menu.ask_file})
 
     def _model_failed(self, error: Exception) -> None:
         if self._model.segmenter:
@@ -142,10 +146,16 @@ class ModelNotices:
         if self._encoder.running is None:
             return
         wish, task = self._encoder.running
-        if self._is_on_screen(wish) and wish.region is None and task not in self._notices.cards:
+        if self._is_on_screen(wish) and wish.region is None and task is not self._encoding:
+            self._encoding = task
             self._notices.watch(
-                task, "Reading the photo… You can already click.", partial(self._cancel_encode, wish.key)
+                task, "Reading the photo… You can already click.", {"Cancel": partial(self._cancel_encode, wish.key)}
             )
+
+    def _watch_gesture(self, editor: Editor, task: Task) -> None:
+        """A click is slow when a driver hangs or another device is taking over."""
+        cancel = {"Cancel": partial(editor.drop_waiting, accepted_too=True)}
+        self._notices.watch(task, "Still working on that…", cancel, delay=_MILLISECONDS_OF_A_SLOW_CLICK)
 
     def _cancel_encode(self, wish: Wish) -> None:
         self._drop_clicks()

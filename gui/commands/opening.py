@@ -8,7 +8,9 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QMenu
 
 from tilesam.core.document.images import IMAGE_SUFFIXES
+from tilesam.core.document.listing import list_images
 from tilesam.core.document.store import CLASSES_NAME, WORK_SUFFIX, Store
+from tilesam.core.errors import InputError
 from tilesam.core.sam import MODEL_SUFFIXES
 from tilesam.gui.actions import Actions
 from tilesam.gui.dialogs.files import ask_files, ask_folder, name_filter
@@ -36,6 +38,7 @@ class OpeningCommands:
             paste=lambda: window.open_mime(QGuiApplication.clipboard().mimeData()),
             close=self._library.close,
             previous=lambda: self._library.step(-1),
+            unfinished=self._library.go_to_unfinished,
             next=lambda: self._library.step(1),
         )
         window.welcome.open_requested.connect(self._ask_images)
@@ -51,9 +54,9 @@ class OpeningCommands:
             self._library.open(what)
             return
         # Someone who selects all of a folder also selects our own files in it.
-        paths = [_image_of(path) for path in what if path.name != CLASSES_NAME or len(what) == 1]
+        paths = [_image_of(path) for path in what if path.name != CLASSES_NAME] or what
         labels = [path for path in paths if path.suffix.lower() == ".json"]
-        if any(path.suffix.lower() in MODEL_SUFFIXES for path in paths):
+        if _is_model(paths):
             self._use_model(paths)
         elif labels != paths:
             self._library.open(list(dict.fromkeys(path for path in paths if path not in labels)))
@@ -100,6 +103,17 @@ class OpeningCommands:
             self._session.autosave.retry()
 
         self._session.lanes.saving.submit(lambda _: store.set_aside(image), done, self._notices.error)
+
+
+def _is_model(paths: list[Path]) -> bool:
+    """Model files, or a folder of ONNX files, with no image among them."""
+    suffixes = {path.suffix.lower() for path in paths}
+    if suffixes.intersection(MODEL_SUFFIXES):
+        return not suffixes & IMAGE_SUFFIXES
+    try:
+        return bool(list_images(paths[0], frozenset({".onnx"}))) and not list_images(paths[0])
+    except InputError:
+        return False
 
 
 def _image_of(path: Path) -> Path:

@@ -29,7 +29,7 @@ _SHEET: dict[str, list[str | tuple[str, str]]] = {
         ("Set the class", "1 to 9"),
         "new_class",
         ("Pick an object", "Ctrl+click"),
-        *["refine", "hide", "delete", "everything", "previous", "next", "export"],
+        *["refine", "hide", "delete", "everything", "previous", "next", "unfinished", "export"],
     ],
     "Look": [
         ("Zoom", "Wheel"),

@@ -2,7 +2,7 @@
 
 import numpy as np
 from PySide6.QtCore import QRectF, QSize, Qt
-from PySide6.QtGui import QIcon, QImage, QPainter, QPixmap
+from PySide6.QtGui import QIcon, QImage, QPainter, QPixmap, QResizeEvent
 from PySide6.QtWidgets import QButtonGroup, QFrame, QMenu, QToolButton
 
 from tilesam.core.sam.prediction import Prediction
@@ -18,6 +18,7 @@ from tilesam.gui.widgets import ElidedLabel, action_button, button, frame, row, 
 
 _THUMBNAIL = QSize(52, 42)
 _NAMES = ("Part", "Object", "Whole")
+_ROOMY_CHARACTERS = 115
 
 
 def cut_out_thumbnail(candidate: Prediction, pyramid: Pyramid, room: QSize) -> QImage:
@@ -51,8 +52,12 @@ class Candidates(QFrame):
         widget.setCheckable(True)
         widget.setIconSize(_THUMBNAIL)
         widget.setAccessibleName(name)
-        widget.setToolTip(tooltip("One of the masks that your click may mean, and the model's own score  (Tab)"))
         return widget
+
+    def set_compact(self, compact: bool) -> None:
+        style = Qt.ToolButtonStyle.ToolButtonIconOnly if compact else Qt.ToolButtonStyle.ToolButtonTextBesideIcon
+        for each in self.buttons:
+            each.setToolButtonStyle(style)
 
     def _follow_image(self, loaded: Loaded | None) -> None:
         self._pyramid = loaded.pyramid if loaded else None
@@ -65,7 +70,9 @@ class Candidates(QFrame):
         for index, (each, name) in enumerate(zip(self.buttons, _NAMES, strict=True)):
             each.setVisible(index < len(candidates))
             if selection and index < len(candidates):
-                each.setText(f"{name}\n{min(max(candidates[index].score, 0), 1):.0%}")
+                score = f"{min(max(candidates[index].score, 0), 1):.0%}"
+                each.setText(f"{name}\n{score}")
+                each.setToolTip(tooltip(f"{name}: the model scores this mask {score}  (Tab for the next)"))
                 each.setChecked(candidates[index] is selection.chosen)
         if candidates != self._shown and (pyramid := self._pyramid):
             self._shown = candidates
@@ -112,6 +119,9 @@ class SelectionBar(QFrame):
         # The bar's own width must never push the window wider as buttons come and go.
         self.setMinimumWidth(1)
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.refresh()
+
     def refresh(self) -> None:
         editor = self._session.editor
         if editor is None:
@@ -120,7 +130,9 @@ class SelectionBar(QFrame):
         refining = bool(selection and selection.object_id)
         self.hint.setText(self._hint(editor))
         self._buttons.setVisible(bool(selection or found or editor.busy))
-        self._touch_up.setVisible(not found)
+        compact = self.width() < _ROOMY_CHARACTERS * self.fontMetrics().averageCharWidth()
+        self.candidates.set_compact(compact)
+        self._touch_up.setVisible(not found and not (compact and selection and len(selection.candidates) > 1))
         self._keep_all.setVisible(bool(found))
         self._clear.setText("Cancel" if found or refining else "Clear")
         self.accept.setVisible(self._actions["labelling"].isChecked() or bool(found))
@@ -145,7 +157,8 @@ class SelectionBar(QFrame):
         if self._actions["eraser_tool"].isChecked():
             return "Paint over what does not belong. [ and ] set the size."
         if selection and len(selection.candidates) > 1:
-            return "" if self._actions["labelling"].isChecked() else "Click to add more, right click to take away."
+            labelling = self._actions["labelling"].isChecked()
+            return "" if labelling else "Tab tries the next. Click to add more, right click to take away."
         if selection:
             return "Click to add more, right click to take away."
         if editor.picked:

@@ -55,6 +55,7 @@ class Autosave(QObject):
 
     def forget(self, editor: Editor) -> None:
         del self._sent[editor]
+        self._failures.pop(editor, None)
 
     def save_classes(self, store: Store, classes: ClassList) -> None:
         def done(_: None) -> None:

@@ -54,6 +54,7 @@ class Editor(QObject):
     """The scene, the picked objects or the waiting gestures have changed."""
     edited = Signal()
     """The scene has changed."""
+    applying = Signal(Task)
     refused = Signal(Exception)
 
     def __init__(
@@ -125,11 +126,14 @@ class Editor(QObject):
         self.do(Edit("", look))
 
     def undo(self) -> None:
+        # Sharpening is not the user's gesture, so it is not what they mean to take back.
+        if self._waiting and isinstance(self._waiting[-1], Sharpen):
+            self._drop_last()
         if self._waiting:
             self._drop_last()
-            self.changed.emit()
         else:
             self.history.undo()
+        self.changed.emit()
 
     def redo(self) -> None:
         if not self._waiting:
@@ -160,6 +164,7 @@ class Editor(QObject):
 
     def _start(self, apply: Callable[[], Scene]) -> None:
         self._running = self._lane.submit(lambda _: apply(), self._applied, self._failed, first=True)
+        self.applying.emit(self._running)
 
     def _applied(self, scene: Scene) -> None:
         self._running = None

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
 from tilesam.core.document.listing import gather_images
 from tilesam.core.document.store import Stores
+from tilesam.core.errors import InputError
 from tilesam.core.progress import OnProgress
 from tilesam.gui.incoming import ImageData, Incoming
 from tilesam.gui.state import gestures, loading
@@ -37,6 +39,7 @@ class Library(QObject):
     """The editor on screen has changed in some way, or is another one."""
     waiting_changed = Signal()
     """Any editor has changed, whether or not it is on screen."""
+    applying = Signal(Editor, Task)
     opening = Signal(Task, str)
     opened = Signal(Path)
     """A file or folder that the user asked for has been opened."""
@@ -86,6 +89,14 @@ class Library(QObject):
         """Steps add up while an image is being read, so a held key runs through the folder."""
         self._direction = direction
         self.go((self._heading_for if self.loading else self.index) + direction, direction)
+
+    def go_to_unfinished(self) -> None:
+        order = chain(range(self.index + 1, len(self.images)), range(self.index))
+        index = next((index for index in order if self.images[index] not in self.finished), None)
+        if index is None:
+            self.failed.emit(InputError("Every other image is finished."))
+        else:
+            self.go(index, 1)
 
     def go(self, index: int, onward: int = 0) -> None:
         """If that image cannot be read and `onward` is 1 or -1, the next in that direction is tried."""
@@ -143,12 +154,13 @@ class Library(QObject):
     def _editor_for(self, loaded: Loaded, settled: list[Scene]) -> Editor:
         editor = self.editors.pop(loaded.source.path, None)
         if editor and editor.scene.work.size != loaded.work.size:
-            editor.drop_waiting(accepted_too=True)
+            self._discard(editor)
             editor = None
         if editor is None:
             scene = Scene.from_saved(loaded.work)
             editor = Editor(loaded.source, loaded.store, scene, self._clicks, self._predictor, self)
             editor.changed.connect(lambda: self._editor_changed(editor))
+            editor.applying.connect(lambda task: self.applying.emit(editor, task))
             editor.refused.connect(self.failed)
             self._autosave.watch(editor)
         elif (
@@ -182,10 +194,14 @@ class Library(QObject):
                 continue
             editor.photo = None
             if len(self.editors) > HISTORIES_KEPT or not (editor.busy or editor.history.count()):
-                editor.drop_waiting()
-                del self.editors[path]
-                self._autosave.forget(editor)
-                editor.deleteLater()
+                self._discard(self.editors.pop(path))
+
+    def _discard(self, editor: Editor) -> None:
+        editor.blockSignals(True)
+        editor.drop_waiting(accepted_too=True)
+        editor.photo = None
+        self._autosave.forget(editor)
+        editor.deleteLater()
 
 
 def _by_folder(images: list[Path]) -> dict[Path, Path]:

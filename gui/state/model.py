@@ -45,6 +45,7 @@ class Model(QObject):
         self.devices: list[DeviceVerdict] = []
         self._lane = lane
         self._task: Task | None = None
+        self._switching: Task | None = None
         self._unclaimed: list[Segmenter] = []
         # Hovering can bring in a driver's fault as well as any gesture can, so the report is simply watched.
         self._watch = QTimer(self, interval=_MILLISECONDS_BETWEEN_REPORTS)
@@ -84,6 +85,14 @@ class Model(QObject):
             segmenter.switch(device=wanted.device, limits=wanted.limits, precision=wanted.precision, progress=progress)
 
         self._change("Switching the device…", switch, lambda _: setattr(self, "options", wanted))
+        self._switching = self._task
+
+    def cancel(self) -> None:
+        if self._task and self.changing:
+            self._task.cancel()
+            # A switch gives up the old device before the new one is ready.
+            if self._task is self._switching:
+                self.switch()
 
     def check_again(self) -> None:
         if self.segmenter:

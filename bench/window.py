@@ -1,0 +1,267 @@
+"""How fast the window is: start-up, click to painted mask, 500 objects, a large folder, large photos and memory.
+
+    python bench/window.py [--model M] [--device D] [start] [click] [objects] [folder] [large] [memory]
+
+It starts an X server of its own, and keeps its settings in a temporary folder. Caches are the user's, and are warmed.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from statistics import median
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
+import numpy as np
+import psutil
+from PIL import Image
+from PySide6.QtCore import QPointF, Qt, QTimer
+from PySide6.QtWidgets import QApplication
+
+from support.display import x_server
+from support.user import User, wait_until
+from tilesam import assets
+from tilesam.core.document.edits import stroke
+from tilesam.core.document.objects import Work
+from tilesam.core.document.store import Store
+
+# The real command, with an eye on it: prints the time of the first paint, then clicks and prints that of the mask.
+WATCHED_COMMAND = """
+import time
+from PySide6.QtCore import QEvent, QObject, QTimer
+from tilesam.cli import main
+from tilesam.gui import app
+
+class Eye(QObject):
+    def eventFilter(self, watched, event):
+        if event.type() == QEvent.Type.Paint:
+            print(time.time(), flush=True)
+            watched.removeEventFilter(self)
+        return False
+
+def watched(*arguments, open_window=app.open_window, **options):
+    window, launch = open_window(*arguments, **options)
+    window.welcome.installEventFilter(Eye(window))
+    launch.ready.connect(lambda: click_when_shown(launch.workbench))
+    return window, launch
+
+def click_when_shown(bench):
+    from tilesam.gui.state.gestures import add_point
+    bench.session.library.shown.connect(lambda: bench.session.do(add_point((285, 150), True)))
+    def look():
+        if bench.stage.overlays.selection.shown:
+            print(time.time(), flush=True)
+            QTimer.singleShot(0, bench.window.close)
+    bench.canvas.painted.connect(look)
+
+app.open_window = watched
+main()
+"""
+
+
+def photo_of(folder: Path, width: int, height: int) -> Path:
+    path = folder / f"{width}x{height}" / "photo.jpg"
+    if not path.exists():
+        path.parent.mkdir()
+        Image.open(assets.SAMPLE_PHOTO).convert("RGB").resize((width, height), Image.Resampling.BICUBIC).save(path)
+    return path
+
+
+def milliseconds(seconds: list[float]) -> str:
+    return f"median {1000 * median(seconds):.1f} ms, worst {1000 * max(seconds):.1f} ms"
+
+
+class Pulse:
+    """Finds the longest time for which the UI thread did not answer."""
+
+    def __enter__(self) -> "Pulse":
+        self._beats = [time.perf_counter()]
+        self._timer = QTimer(interval=2, timerType=Qt.TimerType.PreciseTimer)
+        self._timer.timeout.connect(lambda: self._beats.append(time.perf_counter()))
+        self._timer.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._timer.stop()
+        self._beats.append(time.perf_counter())
+        self.seconds = self._beats[-1] - self._beats[0]
+        self.stall = max(after - before for before, after in pairwise(self._beats))
+
+    def __str__(self) -> str:
+        return f"{1000 * self.seconds:.0f} ms, longest stall {1000 * self.stall:.0f} ms"
+
+
+def until_painted(user: User, act, layer) -> float:
+    before, painted = layer.shown, []
+
+    def look() -> None:
+        if layer.shown is not before and layer.shown is layer.items:
+            painted.append(time.perf_counter())
+
+    user.canvas.painted.connect(look)
+    started = time.perf_counter()
+    act()
+    wait_until(lambda: painted)
+    user.canvas.painted.disconnect(look)
+    return painted[0] - started
+
+
+def show(user: User, path: Path) -> None:
+    user.drop(path)
+    wait_until(lambda: not user.session.library.loading)
+
+
+def start(options: argparse.Namespace) -> None:
+    arguments = [assets.SAMPLE_PHOTO, "--model", options.model, "--device", options.device]
+    bare = "from PySide6.QtWidgets import *; a = QApplication([]); w = QWidget(); w.show(); a.processEvents()"
+    visible, masked, floor = [], [], []
+    for _ in range(1 + options.repeats):
+        began = time.time()
+        run = subprocess.run([sys.executable, "-c", WATCHED_COMMAND, *arguments], stdout=subprocess.PIPE, check=True)
+        first_paint, first_mask = (float(line) - began for line in run.stdout.split()[:2])
+        visible.append(first_paint)
+        masked.append(first_mask)
+        began = time.time()
+        run = subprocess.run([sys.executable, "-c", f"{bare}; import time; print(time.time())"], stdout=subprocess.PIPE)
+        floor.append(float(run.stdout) - began)
+    ratio = median(visible[1:]) / median(floor[1:])
+    print(f"Window visible: {milliseconds(visible[1:])} ({ratio:.2f}× an empty Qt window)")
+    print(f"First mask, warm caches: {milliseconds(masked[1:])}")
+
+
+def click(user: User, folder: Path, repeats: int) -> None:
+    show(user, photo_of(folder, 6000, 4000))
+    layer, segmenter = user.settle().bench.stage.overlays.selection, user.session.model.segmenter
+    embedding = user.session.encoder.embedding(user.editor.source)
+    times: dict[str, list[float]] = {"decoder": [], "first click": [], "second click": [], "click after hovering": []}
+    for number in range(5 * repeats):
+        saucer, cup = (1300 + 10 * number, 2300), (2850, 1500 + 10 * number)
+        started = time.perf_counter()
+        segmenter.predict([saucer], embedding=embedding)
+        times["decoder"].append(time.perf_counter() - started)
+        times["first click"].append(until_painted(user, partial(user.click, saucer), layer))
+        times["second click"].append(until_painted(user.settle(), partial(user.click, cup), layer))
+        user.settle().press("Esc")
+        user.hover(cup)
+        times["click after hovering"].append(until_painted(user.settle(), partial(user.click, cup), layer))
+        user.settle().press("Esc")
+        user.settle()
+    print(f"24 megapixels, canvas of {user.canvas.width()}×{user.canvas.height()}, to the painted mask:")
+    for name, seconds in times.items():
+        print(f"  {name}: {milliseconds(seconds[1:])} ({median(seconds) / median(times['decoder']):.2f}× the decoder)")
+
+
+def objects(user: User, folder: Path, repeats: int) -> None:
+    path, random, frames = photo_of(folder, 6001, 4000), np.random.default_rng(0), {}
+    for count in (0, 500):
+        work = Work((6001, 4000))
+        for _ in range(count):
+            points = random.uniform((200, 200), (5800, 3800)) + random.uniform(-120, 120, (4, 2))
+            work = work.add(stroke(points.tolist(), random.uniform(20, 70), work.size))
+        Store(path.parent).save(path, work)
+        show(user, path)
+        user.actions["detail"].setChecked(False)
+        user.settle()
+        frames[count] = []
+        for step in range(20 * repeats):
+            started = time.perf_counter()
+            user.canvas.zoom_by(1.05 if step % 40 < 20 else 1 / 1.05, QPointF(400, 300))
+            wait_until(lambda: True)
+            frames[count].append(time.perf_counter() - started)
+            time.sleep(max(0.0, 1 / 60 - frames[count][-1]))
+    ratio = median(frames[500]) / median(frames[0])
+    print(
+        f"500 objects on 24 megapixels:\n  a frame while zooming: {milliseconds(frames[500])} ({ratio:.2f}× with none)"
+    )
+    with Pulse() as pulse:
+        user.canvas.fit()
+        user.settle()
+    print(f"  all outlines sharp again: {pulse}")
+    layers = user.bench.stage.overlays
+    print(f"  a click: {1000 * until_painted(user, partial(user.click, (2850, 1500)), layers.selection):.0f} ms")
+    user.settle()
+    with Pulse() as pulse:
+        user.press("Return")
+        user.settle()
+    print(f"  one more accepted, painted and saved: {pulse}")
+    user.actions["detail"].setChecked(True)
+
+
+def many_images(folder: Path, source: Path, count: int) -> Path:
+    many = folder / f"many-{count}"
+    many.mkdir()
+    for number in range(count):
+        os.link(source, many / f"{number}.jpg")
+    return many
+
+
+def folder(user: User, scratch: Path, repeats: int) -> None:
+    many = many_images(scratch, photo_of(scratch, 600, 400), 10_000)
+    with Pulse() as pulse:
+        show(user, many)
+    print(f"A folder of 10,000 images, to the first on screen: {pulse}")
+
+
+def large(user: User, folder: Path, repeats: int) -> None:
+    for size in ((4242, 2828), (12_246, 8164)):
+        path = photo_of(folder, *size)
+        with Pulse() as opening:
+            show(user, path)
+        with Pulse() as working:
+            user.click((size[0] // 2, size[1] * 3 // 8))
+            user.press("Return")
+            user.settle()
+        assert user.objects
+        print(
+            f"{size[0] * size[1] / 1e6:.0f} megapixels: on screen in {opening}; encoded, clicked and saved in {working}"
+        )
+
+
+def memory(user: User, folder: Path, photos: int) -> None:
+    def megabytes() -> float:
+        processes = [psutil.Process(), *(each for each in psutil.Process().children() if each.name() != "Xvfb")]
+        return sum(process.memory_info().rss for process in processes) / 1e6
+
+    show(user, many_images(folder, photo_of(folder, 4242, 2828), photos))
+    for number in range(1, photos + 1):
+        user.click((2000, 1000))
+        user.press("Return")
+        user.settle()
+        if number in (1, photos // 8, photos // 2, photos):
+            print(f"Memory of all processes at 12-megapixel photo {number}: {megabytes():.0f} MB")
+        user.press("D")
+        user.settle()
+
+
+def main() -> None:
+    in_window = {"memory": memory, "click": click, "objects": objects, "folder": folder, "large": large}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", default=["start", *in_window])
+    parser.add_argument("--model", default="auto")
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--photos", type=int, default=200, help="how many to go through for `memory`")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch, x_server(1920, 1080) as display:
+        os.environ.update(display.environment, XDG_CONFIG_HOME=scratch)
+        if "start" in options.parts:
+            start(options)
+        if parts := [name for name in in_window if name in options.parts]:
+            user = User(model=options.model, device=options.device).settle()
+            user.window.resize(1920, 1080)
+            report = user.session.model.report
+            print(f"{report.model}: {report.summary()}")
+            for name in parts:
+                in_window[name](user, Path(scratch), options.photos if name == "memory" else options.repeats)
+            user.leave()
+            QApplication.instance().shutdown()
+
+
+if __name__ == "__main__":
+    main()

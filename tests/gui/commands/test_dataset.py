@@ -1,0 +1,71 @@
+import json
+import shutil
+import time
+
+from PIL import Image
+
+from support.shapes import DISC, ON_DISC, ON_RING, RING, iou, shapes
+from support.user import wait_until
+from tilesam.core.progress import Progress
+from tilesam.gui.dialogs.export import ExportDialog
+
+
+def test_the_user_keeps_some_of_everything(user):
+    user.press("Ctrl+Shift+A")
+    assert len(user.settle().editor.scene.found.masks) >= 4
+    user.press("Ctrl+A", "Ctrl+A")
+    user.click(ON_DISC)
+    user.click(ON_RING)
+    user.press("Return")
+    ring, disc = sorted(user.settle().objects, key=lambda item: -item.mask.box[0])
+    assert iou(disc.mask, DISC) > 0.93 and iou(ring.mask, RING) > 0.93 and user.editor.scene.found is None
+
+
+def test_segment_everything_can_be_cancelled(user, segmenter):
+    def endless(embedding, progress):
+        while True:
+            time.sleep(0.005)
+            progress(Progress("run", 1, 2))
+
+    segmenter.segment_everything = endless
+    user.press("Ctrl+Shift+A")
+    user.answer("Cancel")
+    assert user.settle().editor.scene.found is None and user.notices == ""
+
+
+def test_an_export_can_be_dropped_on_other_copies_and_undone(sit_down, segmenter, folder, tmp_path):
+    shutil.copytree(folder, tmp_path / "copies")
+    user = sit_down(folder).settle()
+    user.add_class("ring")
+    user.click(ON_RING)
+    user.press("Return")
+    user.settle().press("Ctrl+E")
+    user.dialog(ExportDialog).export.click()
+    wait_until(lambda: "Exported 1 object" in user.notices)
+    (exported,) = (folder / "export-coco").glob("*.json")
+    assert json.loads(exported.read_text())["categories"][0]["name"] == "ring"
+
+    mask = user.objects[0].mask
+    user.activate()
+    user.drop(tmp_path / "copies")
+    assert user.settle().objects == ()
+    user.drop(exported)
+    assert wait_until(lambda: user.objects)[0].mask == mask and user.session.classes.all.named("ring")
+    user.press("Ctrl+Z")
+    assert user.settle().objects == ()
+
+
+def test_turned_images_bring_a_warning_and_upright_copies(sit_down, segmenter, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(shapes()).transpose(Image.Transpose.ROTATE_90).save(tmp_path / "turned.jpg", exif=exif)
+    user = sit_down(tmp_path / "turned.jpg").settle()
+    user.click(ON_DISC)
+    user.press("Return")
+    assert iou(user.settle().objects[0].mask, DISC) > 0.95
+    user.press("Ctrl+E")
+    dialog = user.settle().dialog(ExportDialog)
+    assert "turned.jpg" in dialog.warning.text() and dialog.upright.isChecked()
+    dialog.export.click()
+    user.settle()
+    assert [Image.open(path).size for path in (tmp_path / "export-coco").rglob("turned*")] == [(800, 600)]

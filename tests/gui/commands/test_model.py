@@ -1,0 +1,88 @@
+import time
+
+import psutil
+
+from support.shapes import DISC, ON_DISC, ON_RING, RING, iou
+from support.user import wait_until
+from tilesam.core.progress import Progress
+from tilesam.core.sam import source
+
+
+def trigger(menu, text):
+    menu.aboutToShow.emit()
+    next(action for action in menu.actions() if action.text() == text).trigger()
+
+
+def test_work_outlives_a_change_of_limits_and_of_device_and_a_killed_worker(sit_down, photo):
+    others = set(psutil.Process().children())
+    user = sit_down(photo, device="auto").settle()
+    model, menu = user.session.model, user.bench.model_menu
+    user.click(ON_DISC)
+    user.press("Ctrl+D")
+    assert user.settle().selection and model.report.backend == "opencl" and not model.report.fallbacks
+
+    user.window.menus["Model"].aboutToShow.emit()
+    trigger(menu.limits, "laptop-gpu")
+    user.settle().click(ON_RING)
+    assert iou(user.settle().selection.mask, DISC | RING) > 0.95
+    assert model.report.backend == "opencl" and "max_work_group" in model.report.emulated
+
+    user.bench.status.panel.limits_chosen.emit("max_groups=none")
+    assert "max_groups" in user.settle().notices and model.options.limits == "laptop-gpu"
+
+    for worker in set(psutil.Process().children()) - others:
+        worker.kill()
+    user.press("Return")
+    user.click(ON_DISC)
+    assert iou(user.settle().selection.mask, DISC) > 0.96 and len(user.objects) == 1
+
+    user.bench.status.panel.device_chosen.emit("onnxruntime")
+    user.settle().click(ON_RING)
+    assert iou(user.settle().selection.mask, DISC | RING) > 0.95 and model.report.backend == "onnxruntime"
+
+
+def test_a_driver_that_crashes_in_a_click_costs_no_mask_and_is_explained(sit_down, driver, photo):
+    user = sit_down(photo, device="auto").settle()
+    user.click(ON_DISC)
+    assert user.settle().bench.status_line.summary.lamp.health == "good"
+    driver.fail("crash")
+    user.click(ON_RING)
+    assert iou(user.settle().selection.mask, DISC | RING) > 0.95 and driver.struck
+    user.answer("Details")
+    assert user.bench.status_line.summary.lamp.health == "fell back" and user.bench.status.panel.isVisible()
+
+
+def test_a_download_states_its_size_and_gives_way_to_a_chosen_file(sit_down, photo, toy_model, monkeypatch, tmp_path):
+    def endless(model, detail, progress, again):
+        while True:
+            time.sleep(0.005)
+            progress(Progress("download", 3e6, model.size, detail))
+
+    monkeypatch.setattr("tilesam.core.sam.download.download", endless)
+    monkeypatch.setattr(source.store, "copies", lambda model: [])
+    user = sit_down(photo, model="auto")
+    wait_until(lambda: "MobileSAM (41 MB)… 3 MB so far" in user.notices)
+    user.answer("Cancel")
+    assert user.settle().notices.startswith("No model is loaded")
+
+    user.click(ON_DISC)
+    wait_until(lambda: "41 MB" in user.notices)
+    user.answer("Choose a file…")
+    user.choose_file(sorted(toy_model.glob("*.onnx"))[0])
+    assert iou(user.settle().selection.mask, DISC) > 0.96
+
+    (tmp_path / "foreign.pt").write_bytes(b"PK no model")
+    user.activate()
+    user.drop(tmp_path / "foreign.pt")
+    assert "foreign.pt" in user.settle().notices
+    user.click(ON_RING)
+    assert iou(user.settle().selection.mask, DISC | RING) > 0.95
+    assert user.window.preferences.model == [str(sorted(toy_model.glob("*.onnx"))[0])]
+
+
+def test_a_missing_model_is_explained_and_a_dropped_export_answers_the_waiting_click(sit_down, photo, toy_model):
+    user = sit_down(photo, model=photo.with_name("gone.pt")).settle()
+    assert "gone.pt" in user.notices
+    user.click(ON_DISC)
+    user.settle().drop(toy_model)
+    assert iou(user.settle().selection.mask, DISC) > 0.96 and user.notices == ""
