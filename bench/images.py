@@ -2,7 +2,7 @@
 
     python bench/images.py [--megapixels 12 120]
 
-Each file is opened in a fresh process. Memory is that process's peak, less its peak after opening a tiny file.
+Each file is opened in a fresh process, after a tiny one. The figures are processor time and the rise in peak memory.
 """
 
 import argparse
@@ -67,8 +67,9 @@ def peak_megabytes() -> float:
 
 def measure(tiny: str, path: str) -> None:
     open_image(tiny)
-    before = peak_megabytes()
-    print(json.dumps([seconds(lambda: open_image(path)), peak_megabytes() - before]))
+    before, start = peak_megabytes(), time.process_time()
+    open_image(path)
+    print(json.dumps([time.process_time() - start, peak_megabytes() - before]))
 
 
 def opening(folder: Path, sizes: list[float]) -> None:

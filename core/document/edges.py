@@ -5,6 +5,7 @@ the side whose nearby colours it resembles. Where colours tell nothing, the outl
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import cv2
 import numpy as np
@@ -14,7 +15,7 @@ from tilesam.core.document.edits import distance_to_clear
 from tilesam.core.document.masks import Box, Mask, padded
 from tilesam.core.errors import InputError
 
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating[Any]]
 Window = tuple[slice, slice]
 
 MAX_FEATHER = 200
@@ -98,7 +99,7 @@ def _colour_bins(photo: NDArray[np.uint8]) -> NDArray[np.intp]:
     low, high = pixels.min(axis=0).min(axis=0), pixels.max(axis=0).max(axis=0)
     # Finer steps than this would count noise.
     step = np.maximum((high - low + 1) / _COLOUR_STEPS, 3)
-    steps = ((pixels - low) / step).astype(np.intp)
+    steps: NDArray[np.intp] = ((pixels - low) / step).astype(np.intp)
     return (steps[..., 0] * _COLOUR_STEPS + steps[..., 1]) * _COLOUR_STEPS + steps[..., 2]
 
 
