@@ -41,7 +41,7 @@ class Network:
         self._canary: Canary | None = None
         self._last: Replay | None = None
         self._prologue_of: object = None
-        """The plan and the steady inputs whose prologue results are in the scratch buffers."""
+        """The prologue whose results are in the scratch buffers, and the steady inputs that it ran on."""
 
     @property
     def stats(self) -> RunStats:
@@ -79,7 +79,7 @@ class Network:
             replay.forget_times()
         steady = [feeds.get(name) for name in self._steady]
         residents = [ref(feed) for feed in steady if isinstance(feed, Resident)]
-        prologue = (ref(replay), residents) if len(residents) == len(steady) else None
+        prologue = (replay.prologue, residents) if len(residents) == len(steady) else None
         done, self._prologue_of = prologue is not None and prologue == self._prologue_of, None
         with driver_errors("running the model"):
             self._canary = self._canary or Canary(self._device)

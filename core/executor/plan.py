@@ -66,8 +66,8 @@ def make_plan(
     first, second = ([launch for piece in part for launch in lowering.launches(piece)] for part in (prologue, rest))
     launches = (*first, *second)
 
-    lives = _lives(launches, outputs | set(graph.inputs.values()), kept)
-    places, scratch = place(lives, limits.max_buffer, share_buffers)
+    lives = _lives(launches, outputs | set(graph.inputs.values()))
+    places, scratch = _places(lives, kept, limits.max_buffer, share_buffers)
     adaptations = (*_banding_note([*prologue, *rest], largest), *_variant_note(launches, limits))
     fallbacks = tuple(lowering.fallbacks.values())
     plan = Plan(launches, len(first), graph.inputs, graph.outputs, places, tuple(scratch), adaptations, fallbacks)
@@ -94,14 +94,24 @@ def _largest_whole_tensor(limits: Limits) -> int:
     return min(limits.max_buffer, limits.device_memory // 8)
 
 
-def _lives(launches: Sequence[Launch], external: set[Tensor], kept: set[Tensor]) -> dict[Tensor, Life]:
+def _lives(launches: Sequence[Launch], external: set[Tensor]) -> dict[Tensor, Life]:
     lives: dict[Tensor, Life] = {}
     for number, launch in enumerate(launches):
         for tensor in launch.tensors:
             if tensor.value is None and tensor not in external:
                 first = lives[tensor].first if tensor in lives else number
-                lives[tensor] = Life(first, len(launches) if tensor in kept else number)
+                lives[tensor] = Life(first, number)
     return lives
+
+
+def _places(
+    lives: Mapping[Tensor, Life], kept: set[Tensor], max_buffer: int, share: bool
+) -> tuple[dict[Tensor, Place], list[int]]:
+    """The prologue's results come first, in buffers of their own, so that plans with one prologue agree on them."""
+    lasting, first_sizes = place({tensor: Life(0, 0) for tensor in lives if tensor in kept}, max_buffer, share)
+    passing, sizes = place({tensor: life for tensor, life in lives.items() if tensor not in kept}, max_buffer, share)
+    shifted = {tensor: Place(len(first_sizes) + buffer, offset) for tensor, (buffer, offset) in passing.items()}
+    return lasting | shifted, first_sizes + sizes
 
 
 def _banding_note(pieces: Sequence[Piece], largest: int) -> list[str]:

@@ -22,6 +22,9 @@ from tilesam.core.records import RunStats, StepTime
 # Devices do about this many operations in the time that they move a byte.
 _OPERATIONS_PER_BYTE = 8
 
+_Value = int | float | Resident | Tensor
+"""A kernel argument. A tensor stands for an input's or an output's buffer."""
+
 
 class _Port:
     """An input or an output: the kernel arguments that name its buffer, which may change from run to run."""
@@ -45,33 +48,42 @@ class Replay:
         self._held = list(scratch)
         tensors = [*plan.inputs.values(), *(view.tensor for view in plan.outputs.values())]
         self._ports = {tensor: _Port(device) for tensor in tensors}
-        self._dispatches = [self._bind(launch, plan, scratch) for launch in plan.launches]
+        bound = [(launch, self._values(launch, plan, scratch)) for launch in plan.launches]
+        self._dispatches = [self._bind(launch, values) for launch, values in bound]
+        self.prologue = [
+            (launch.kernel, launch.grid, [value.name if isinstance(value, Tensor) else value for value in values])
+            for launch, values in bound[: plan.prologue]
+        ]
+        """Replays in which this is equal leave the same results in the same memory."""
         self._labels = [
             (launch.step, launch.variant, launch.operations, launch.bytes_moved) for launch in plan.launches
         ]
-        self._prologue, self._adaptations, self._fallbacks = plan.prologue, plan.adaptations, plan.fallbacks
+        self._adaptations, self._fallbacks = plan.adaptations, plan.fallbacks
         self._buffer_sizes = plan.buffer_sizes
         self._last_tiles = [dispatch.tiles for dispatch in self._dispatches]
 
-    def _bind(self, launch: Launch, plan: Plan, scratch: Sequence[Resident]) -> Dispatch:
-        work = launch.operations + _OPERATIONS_PER_BYTE * launch.bytes_moved
-        dispatch, index = Dispatch(self._device, launch.kernel, launch.group, launch.grid, work), 0
+    def _values(self, launch: Launch, plan: Plan, scratch: Sequence[Resident]) -> list[_Value]:
+        values: list[_Value] = []
         for argument in launch.arguments:
-            if isinstance(argument, View):
-                tensor, offset = argument.tensor, argument.offset
-                if tensor.value is not None:
-                    dispatch.set(index, self._constant(tensor.value).buffer)
-                elif tensor in self._ports:
-                    self._ports[tensor].uses.append((dispatch, index))
-                else:
-                    place = plan.places[tensor]
-                    dispatch.set(index, scratch[place.buffer].buffer)
-                    offset += place.offset // tensor.dtype.itemsize
-                index += 1
-                dispatch.set(index, offset)
+            if not isinstance(argument, View):
+                values.append(self._constant(argument) if isinstance(argument, np.ndarray) else argument)
+            elif (tensor := argument.tensor).value is not None:
+                values += [self._constant(tensor.value), argument.offset]
+            elif tensor in self._ports:
+                values += [tensor, argument.offset]
             else:
-                dispatch.set(index, self._constant(argument).buffer if isinstance(argument, np.ndarray) else argument)
-            index += 1
+                buffer, offset = plan.places[tensor]
+                values += [scratch[buffer], argument.offset + offset // tensor.dtype.itemsize]
+        return values
+
+    def _bind(self, launch: Launch, values: Sequence[_Value]) -> Dispatch:
+        work = launch.operations + _OPERATIONS_PER_BYTE * launch.bytes_moved
+        dispatch = Dispatch(self._device, launch.kernel, launch.group, launch.grid, work)
+        for index, value in enumerate(values):
+            if isinstance(value, Tensor):
+                self._ports[value].uses.append((dispatch, index))
+            else:
+                dispatch.set(index, value.buffer if isinstance(value, Resident) else value)
         return dispatch
 
     def _constant(self, array: Array) -> Resident:
@@ -102,7 +114,7 @@ class Replay:
             self._ports[tensor].connect(feed)
         results = {name: self._destination(view, name in keep) for name, view in self._outputs.items()}
 
-        self._last_tiles = Pacer(self._device, self._dispatches[self._prologue * skip_prologue :], progress).run()
+        self._last_tiles = Pacer(self._device, self._dispatches[len(self.prologue) * skip_prologue :], progress).run()
         canary.launch()
         for name, result in results.items():
             if isinstance(result, Resident) and name not in keep:

@@ -12,7 +12,7 @@ import onnx
 from tilesam.core.sam.conventions import CHANNELS, GRID, LOGITS_SIDE, MASK_TOKENS
 from tilesam.core.sam.networks.builder import Graph, Operand, Value
 from tilesam.core.sam.networks.layers import EMBEDDING, EMBEDDING_SHAPE, attention, convolve, layer_norm, linear
-from tilesam.core.sam.networks.prompt_encoder import OUTPUT_TOKENS, embed_mask, embed_tokens, grid_positions
+from tilesam.core.sam.networks.prompt_encoder import OUTPUT_TOKENS, MaskedImage, embed_tokens, grid_positions
 from tilesam.core.sam.weights import Floats, Weights
 
 LOGITS = "logits"
@@ -35,9 +35,9 @@ def build_decoder(sam: Weights) -> onnx.ModelProto:
     ]
     embedding = graph.input(EMBEDDING, EMBEDDING_SHAPE)
     tokens = embed_tokens(graph, prompt, np.concatenate(output_tokens))
-    image = (embedding + embed_mask(graph, prompt)).reshape(1, GRID**2, CHANNELS)
+    masked = MaskedImage(embedding, prompt)
 
-    tokens, image = _two_way_transformer(tokens, image, grid_positions(prompt), decoder / "transformer")
+    tokens, image = _two_way_transformer(tokens, masked, grid_positions(prompt), decoder / "transformer")
 
     scores, mask_filters = _heads(tokens, decoder)
     features = _upscale(image, decoder / "output_upscaling").reshape(0, LOGITS_SIDE**2, MASK_CHANNELS)
@@ -102,13 +102,18 @@ class _Block:
             return linear(x, self.weights / "mlp.lin2", MLP_CHANNELS, CHANNELS)
 
 
-def _two_way_transformer(prompt: Value, image: Value, positions: Floats, weights: Weights) -> tuple[Value, Value]:
+def _two_way_transformer(
+    prompt: Value, masked: MaskedImage, positions: Floats, weights: Weights
+) -> tuple[Value, Value]:
     blocks = first, second = _Block(weights / "layers.0"), _Block(weights / "layers.1")
     final = _Attention(weights / "final_attn_token_to_image", CROSS_CHANNELS)
 
+    cells = image = masked.cells()
+
     def project_image(x: Value, *parts: _Projection) -> list[Value]:
         whole = _Projection.joined(parts)
-        return _project(x, parts, positions @ whole.positional + whole.bias)
+        offset = positions @ whole.positional + whole.bias
+        return _parted(masked.projected(whole.matrix, offset), parts) if x is cells else _project(x, parts, offset)
 
     # The tokens' position is the embedded prompt itself, so its share of every projection is known at the start.
     # After each block the tokens are projected for the image to attend to, and for the layer that follows.
@@ -140,7 +145,10 @@ def _two_way_transformer(prompt: Value, image: Value, positions: Floats, weights
 
 def _project(x: Value, parts: Sequence[_Projection], offset: Operand) -> list[Value]:
     """Several projections of x in one product. `offset` is their biases and the position's share."""
-    projected = x @ np.hstack([part.matrix for part in parts]) + offset
+    return _parted(x @ np.hstack([part.matrix for part in parts]) + offset, parts)
+
+
+def _parted(projected: Value, parts: Sequence[_Projection]) -> list[Value]:
     return projected.split(2, [part.bias.size for part in parts]) if len(parts) > 1 else [projected]
 
 

@@ -17,6 +17,7 @@ MASK_INPUT = "mask_input"
 HAS_MASK_INPUT = "has_mask_input"
 
 OUTPUT_TOKENS = 1 + MASK_TOKENS
+_MASK_FEATURES = 16
 _PLACE = 3
 _KINDS = OUTPUT_TOKENS + 5  # Padding, exclude, include and the two corners of a box.
 
@@ -45,16 +46,37 @@ def embed_tokens(graph: Graph, weights: Weights, output_tokens: Floats) -> Value
         return rows @ np.pad(kinds, ((_PLACE, 0), (0, 0))) + position
 
 
-def embed_mask(graph: Graph, weights: Weights) -> Value:
-    """What to add to the image's embedding. Once `has_mask_input` is fixed, the other branch folds away."""
-    x = graph.input(MASK_INPUT, (1, 1, LOGITS_SIDE, LOGITS_SIDE)).reshape(1, LOGITS_SIDE, LOGITS_SIDE, 1)
-    has_mask = graph.input(HAS_MASK_INPUT, (1,))
-    steps = weights / "mask_downscaling"
-    with graph.scope(steps.path):
-        x = layer_norm(patchify(x, steps / 0, 1, 4, patch=2), steps / 1, 4, 1e-6).gelu()
-        x = layer_norm(patchify(x, steps / 3, 4, 16, patch=2), steps / 4, 16, 1e-6).gelu()
-        x = patchify(x, steps / 6, 16, CHANNELS, patch=1)
-        return (has_mask > 0.0).op("Where", x, weights.take("no_mask_embed.weight", 1, CHANNELS))
+class MaskedImage:
+    """The embedding with the earlier mask, or the absence of one, added to each cell.
+
+    A mask adds a linear function of only 16 features. So the embedding and its projections are worked out as if there
+    were none, which needs doing once for each image, and a mask is a cheap correction to them.
+    Once `has_mask_input` is fixed, the other branch folds away.
+    """
+
+    def __init__(self, embedding: Value, weights: Weights) -> None:
+        graph, steps = embedding.graph, weights / "mask_downscaling"
+        x = graph.input(MASK_INPUT, (1, 1, LOGITS_SIDE, LOGITS_SIDE)).reshape(1, LOGITS_SIDE, LOGITS_SIDE, 1)
+        self._has_mask = graph.input(HAS_MASK_INPUT, (1,)) > 0.0
+        with graph.scope(steps.path):
+            x = layer_norm(patchify(x, steps / 0, 1, 4, patch=2), steps / 1, 4, 1e-6).gelu()
+            x = layer_norm(patchify(x, steps / 3, 4, _MASK_FEATURES, patch=2), steps / 4, _MASK_FEATURES, 1e-6).gelu()
+        no_mask = weights.take("no_mask_embed.weight", 1, CHANNELS)[0]
+        self._features = x.reshape(1, GRID**2, _MASK_FEATURES)
+        self._matrix = steps.take("6.weight", CHANNELS, _MASK_FEATURES, 1, 1)[:, :, 0, 0].T
+        self._bias = steps.take("6.bias", CHANNELS) - no_mask
+        self._unmasked = embedding.reshape(1, GRID**2, CHANNELS) + no_mask
+
+    def cells(self) -> Value:
+        """[1, cells, channels]"""
+        return self._corrected(self._unmasked, self._matrix, self._bias)
+
+    def projected(self, matrix: Floats, offset: Floats) -> Value:
+        """cells @ matrix + offset"""
+        return self._corrected(self._unmasked @ matrix + offset, self._matrix @ matrix, self._bias @ matrix)
+
+    def _corrected(self, unmasked: Value, matrix: Floats, bias: Floats) -> Value:
+        return self._has_mask.op("Where", self._features @ matrix + bias + unmasked, unmasked)
 
 
 def grid_positions(weights: Weights) -> Floats:

@@ -112,13 +112,13 @@ def test_work_on_a_steady_input_is_done_once_for_each_value():
     images = [feeds["input0"], -feeds["input0"]]
     residents = [device.upload(image) for image in images]
     counts = []
-    for which, tokens in [(0, 3), (0, 3), (1, 3), (1, 5), (1, 3), (1, 3)]:
+    for which, tokens in [(0, 3), (0, 3), (1, 3), (1, 5), (1, 3), (0, 5)]:
         prompt = {"input1": np.full((tokens, 40), len(counts), np.float32)}
         (result,) = network.run({"input0": residents[which], **prompt}).values()
         np.testing.assert_allclose(result, reference(model, {"input0": images[which], **prompt})[0], atol=1e-3)
         counts.append(network.stats.launches)
     whole = counts[0]
-    assert counts == [whole, whole - 1, whole, whole, whole, whole - 1]
+    assert counts == [whole, whole - 1, whole, whole - 1, whole - 1, whole]
 
 
 def test_kept_outputs_outlive_later_runs():
