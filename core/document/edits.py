@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -90,11 +89,15 @@ def shrink(mask: Mask, distance: int = 1) -> Mask:
 
 def distance_to_clear(pixels: NDArray[np.bool_]) -> NDArray[np.float32]:
     """Each pixel's exact distance to the nearest one that is not set."""
+    import cv2
+
     return np.asarray(cv2.distanceTransform(pixels.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE), np.float32)
 
 
 def _parts(pixels: NDArray[np.bool_], connectivity: int) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """Each pixel's connected part, numbered from 1, and each number's area."""
+    import cv2
+
     _, parts, stats, _ = cv2.connectedComponentsWithStats(pixels.view(np.uint8), connectivity=connectivity)
     return np.asarray(parts, np.int32), np.asarray(stats[:, cv2.CC_STAT_AREA], np.int32)
 

@@ -111,10 +111,14 @@ def _clicks_to_json(clicks: Clicks) -> dict[str, object]:
 
 def _read_classes(entries: list[Field]) -> tuple[ObjectClass, ...]:
     classes: dict[int, ObjectClass] = {}
+    keys: set[str] = set()
     for entry in entries:
         class_id, name = entry["id"].integer(1, MAX_CLASS_ID), clean_name(entry["name"].text())
         if class_id in classes:
             entry["id"].refuse(f"repeats the id {class_id}")
+        if entry["key"].text() in keys:
+            entry["key"].refuse("repeats another class's key; any other text will do")
+        keys.add(entry["key"].text())
         if not 1 <= len(name) <= MAX_NAME_LENGTH:
             entry["name"].refuse(f"should have 1 to {MAX_NAME_LENGTH} characters")
         classes[class_id] = ObjectClass(class_id, name, _read_colour(entry["colour"]), entry["key"].text())

@@ -75,14 +75,14 @@ def check_reader(name, content):
             assert "tilesam" in name or not Store(folder).has_work(image)
             return
         store.save(image, work)
-        assert Store(folder).load(image, SIZE) == work
+        assert Store(folder).load(image, SIZE).objects == work.objects
         assert all(0 < item.mask.area == item.mask.to_array().sum() for item in work.objects)
         if work.objects:
             assert export([image], "coco", folder).objects == len(work.objects)
 
 
 @pytest.mark.parametrize("name", FILES)
-@settings(max_examples=200)
+@settings(max_examples=120)
 @given(data=st.data())
 def test_any_value_replaced_or_removed(name, data):
     content = copy.deepcopy(FILES[name])

@@ -155,6 +155,14 @@ def test_a_damaged_class_list_is_kept_and_work_goes_on(image):
     assert marked(image) == [("cat", RING), ("cat", BOX)]
 
 
+def test_a_class_copied_by_hand_needs_its_own_key(image):
+    mark(image, ("cat", RING))
+    content = json.loads((image.parent / CLASSES_NAME).read_text())
+    content["classes"].append(content["classes"][0] | {"id": 2, "name": "dog"})
+    (image.parent / CLASSES_NAME).write_text(json.dumps(content))
+    assert "classes[1].key repeats another class's key" in Store(image.parent).problem
+
+
 def test_what_a_second_window_saved_is_backed_up(image):
     first = Store(image.parent)
     work = first.load(image, SIZE)
