@@ -1,8 +1,8 @@
 """TileSAM on OpenCL beside ONNX Runtime and OpenVINO: the same graphs, weights and threads, in turn, in one run.
 
-    python bench/peers.py MODEL [--rounds 9]
+    python bench/peers.py MODEL [--export FOLDER] [--rounds 9]
 
-OpenVINO takes part if it is installed (`pip install openvino`). Run it on a quiet machine.
+OpenVINO takes part, in float32, if it is installed (`pip install openvino`). Run it on a quiet machine.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import statistics
 import time
 from collections.abc import Callable, Mapping
 from importlib.util import find_spec
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ import onnxruntime
 
 from tilesam import assets
 from tilesam.core.document.images import open_image
-from tilesam.core.executor import Device, Network
+from tilesam.core.executor import Device, Network, Resident
 from tilesam.core.limits import parse_caps
 from tilesam.core.sam import Frame, Prediction, Prompt, Query, SamModel, load, locate
 
@@ -49,7 +50,7 @@ def on_openvino(model: onnx.ModelProto, feeds: Feeds, output: str) -> Run:
 
 
 def our_encoder(model: SamModel, feeds: Feeds, device: Device) -> Run:
-    network, output = Network(device, model.encoder), model.embedding_output
+    network, output = Network(device, model.encoder, frugal=True), model.embedding_output
     resident = {name: device.upload(feed) for name, feed in feeds.items()}
     return lambda: network.run(resident, [output], keep=[output])[output]
 
@@ -60,11 +61,11 @@ def our_decoder(model: SamModel, feeds: Feeds, device: Device) -> Run:
     return lambda: network.run(resident, model.decoder_outputs, fixed=model.fixed)[model.decoder_outputs[0]]
 
 
-def race(title: str, runs: Mapping[str, Run], rounds: int, repeats: int) -> np.ndarray:
-    """Prints each engine's median, ours as a ratio to it, and its error. Returns ONNX Runtime's result."""
-    results = {name: run() for name, run in runs.items()}
-    arrays = {name: np.array(result.read() if hasattr(result, "read") else result) for name, result in results.items()}
+def race(title: str, runs: Mapping[str, Run], rounds: int, repeats: int) -> None:
+    """Prints each engine's median, and ours as a ratio to it."""
     times: dict[str, list[float]] = {name: [] for name in runs}
+    for run in runs.values():
+        run()
     for _ in range(rounds):
         for name, run in runs.items():
             time.sleep(PAUSE_SECONDS)
@@ -72,42 +73,51 @@ def race(title: str, runs: Mapping[str, Run], rounds: int, repeats: int) -> np.n
                 start = time.perf_counter()
                 run()
                 times[name].append(1000 * (time.perf_counter() - start))
-    expected, ours = arrays["ONNX Runtime"], statistics.median(times["TileSAM"])
-    print(f"\n{title:44}{'ms':>9}{'TileSAM ÷ it':>14}{'error':>10}")
-    for name, samples in times.items():
-        error = np.linalg.norm(arrays[name] - expected) / np.linalg.norm(expected)
-        print(f"  {name:42}{statistics.median(samples):9.1f}{ours / statistics.median(samples):14.2f}{error:10.1e}")
-    return expected
+    medians = {name: statistics.median(samples) for name, samples in times.items()}
+    expected = runs["ONNX Runtime"]()
+    ours = runs["TileSAM"]()
+    error = np.linalg.norm((ours.read() if isinstance(ours, Resident) else ours) - expected) / np.linalg.norm(expected)
+    print(f"\n{f'{title} (error {error:.1e})':46}{'ms':>9}{'TileSAM ÷ it':>14}")
+    for name, median in medians.items():
+        print(f"  {name:44}{median:9.1f}{medians['TileSAM'] / median:14.2f}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model", help="a name or a path, as for --model")
+    parser.add_argument("--export", help="an ONNX export of the same weights, which the peers run as well")
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--device", type=int, default=0)
     arguments = parser.parse_args()
 
     model, device = load(locate(arguments.model)), Device(arguments.device)
+    forms = {"": model} | ({", the export": load(locate(arguments.export))} if arguments.export else {})
     print(f"{model.name} on {device.info.name}; {THREADS} threads; ONNX Runtime {onnxruntime.__version__}")
     photo = open_image(assets.SAMPLE_PHOTO)
     frame = Frame(photo.size)
-    feeds = model.encoder_feeds(frame.resize(photo.rgb))
+    pixels = frame.resize(photo.rgb)
+
+    tiled_device = Device(arguments.device, parse_caps(TILED))
     encoders = {
-        "TileSAM": our_encoder(model, feeds, device),
-        f"TileSAM, {TILED}": our_encoder(model, feeds, Device(arguments.device, parse_caps(TILED))),
-        "ONNX Runtime": on_onnxruntime(model.encoder, feeds, model.embedding_output),
+        "TileSAM": our_encoder(model, model.encoder_feeds(pixels), device),
+        f"TileSAM, {TILED}": our_encoder(model, model.encoder_feeds(pixels), tiled_device),
     }
-    if find_spec("openvino"):
-        encoders["OpenVINO, float32"] = on_openvino(model.encoder, feeds, model.embedding_output)
-    embedding = race("Encoder", encoders, arguments.rounds, repeats=1)
+    peers = {"ONNX Runtime": on_onnxruntime} | ({"OpenVINO": on_openvino} if find_spec("openvino") else {})
+    for (peer, on_peer), (suffix, form) in product(peers.items(), forms.items()):
+        encoders[peer + suffix] = on_peer(form.encoder, form.encoder_feeds(pixels), form.embedding_output)
+    race("Encoder", encoders, arguments.rounds, repeats=1)
+    embeddings = {suffix: encoders["ONNX Runtime" + suffix]() for suffix in forms}
 
     def click(title: str, prompt: Prompt, previous: Prediction | None) -> Prediction:
-        feeds = {**model.decoder_feeds(Query.of([prompt], frame, previous)), model.embedding_input: embedding}
-        decoders = {
-            "TileSAM": our_decoder(model, feeds, device),
-            "ONNX Runtime": on_onnxruntime(model.decoder, feeds, model.decoder_outputs[0]),
+        query = Query.of([prompt], frame, previous)
+        feeds = {
+            key: {**form.decoder_feeds(query), form.embedding_input: embeddings[key]} for key, form in forms.items()
         }
-        logits = race(title, decoders, arguments.rounds, repeats=5)[0]
+        decoders = {"TileSAM": our_decoder(model, feeds[""], device)}
+        for suffix, form in forms.items():
+            decoders["ONNX Runtime" + suffix] = on_onnxruntime(form.decoder, feeds[suffix], form.decoder_outputs[0])
+        race(title, decoders, arguments.rounds, repeats=5)
+        logits = decoders["TileSAM"]()[0]
         return Prediction.from_decoder(logits, np.ones(len(logits), np.float32), prompt, frame)
 
     width, height = photo.size

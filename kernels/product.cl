@@ -52,8 +52,8 @@ __kernel void product(ORIGIN, int first, int stop, int matrix_rows, int block_ro
     const int runs = clear_of_sides ? 1 : kernel_x, run = clear_of_sides ? kernel_x * channels : channels;
 #else
     EACH_ROW a[r] = source + (source_at + ROW_START(min(row + r, end - 1)));
-    /* Each panel's turn fetches its share of the next rows. */
-    const int ahead = (depth + chunk_panels * CACHE_LINE - 1) / (chunk_panels * CACHE_LINE) * CACHE_LINE;
+    /* Each panel's turn fetches a share of the next rows. The CPU fetches the rest of a long row by itself. */
+    const int ahead = min((CACHE_LINES(depth) + chunk_panels - 1) / chunk_panels, 4) * CACHE_LINE;
     int next[ROWS];
     EACH_ROW next[r] = source_at + ROW_START(min(row + ROWS + r, stop - 1));
 #endif

@@ -78,7 +78,7 @@ def _with_encoder_steps(result: Measurements, choice: ModelChoice, repeats: int,
     assert report.device_info is not None
     unused = {variant.label for family in VARIANTS.values() for variant in family} - set(report.variants)
     device = Device(report.device_info.number, report.limits, unused)
-    network, output = Network(device, model.encoder, precision=report.precision), [model.embedding_output]
+    network, output = Network(device, model.encoder, precision=report.precision, frugal=True), [model.embedding_output]
     pixels = Frame(photo.size).resize(photo.rgb)
     feeds = {name: device.upload(feed) for name, feed in model.encoder_feeds(pixels).items()}
 

@@ -82,6 +82,12 @@ class Service:
         assert self._device is not None
         return selfcheck.check(self._device, progress)
 
+    def tune(self, progress: OnProgress) -> None:
+        from tilesam.core.executor import tune
+
+        assert self._device is not None
+        tune(self._device, progress)
+
     def load(self, source: ModelSource | None, progress: OnProgress) -> ModelFacts:
         """No source means MobileSAM's architecture alone, which can be planned but gives no masks."""
         if source is None:
@@ -110,7 +116,7 @@ class Service:
         from tilesam.core.executor import Network
 
         assert self._device is not None
-        self._encoder = Network(self._device, self._model.encoder)
+        self._encoder = Network(self._device, self._model.encoder, frugal=True)
         self._prepare_encoder(progress)
         return self._encoder.stats
 
@@ -123,7 +129,7 @@ class Service:
         else:
             from tilesam.core.executor import Network
 
-            self._encoder = Network(self._device, model.encoder, precision=precision)
+            self._encoder = Network(self._device, model.encoder, precision=precision, frugal=True)
             progress(Progress("compile"))
             self._decoder = Network(self._device, model.decoder, steady=[model.embedding_input])
         self._embedding_shape = _declared_shape(model.decoder, model.embedding_input)

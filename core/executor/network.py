@@ -28,12 +28,21 @@ _PLANS_KEPT = 24
 
 
 class Network:
-    """`steady` names inputs that seldom change: work on them alone is skipped while the same Residents are fed."""
+    """`steady` names inputs that seldom change: work on them alone is skipped while the same Residents are fed.
+
+    `frugal` is as in `make_plan`.
+    """
 
     def __init__(
-        self, device: Device, model: onnx.ModelProto, *, precision: Precision = "float32", steady: Collection[str] = ()
+        self,
+        device: Device,
+        model: onnx.ModelProto,
+        *,
+        precision: Precision = "float32",
+        steady: Collection[str] = (),
+        frugal: bool = False,
     ) -> None:
-        self._device, self._model, self._steady = device, model, tuple(steady)
+        self._device, self._model, self._steady, self._frugal = device, model, tuple(steady), frugal
         self._target = Target(device.limits, device.info.compute_units, precision, device.large_tile)
         self._outputs = tuple(output.name for output in model.graph.output)
         self._replays: dict[Hashable, Replay] = {}
@@ -118,6 +127,7 @@ class Network:
             avoid=self._device.avoid,
             group_limit=group_limit,
             share_buffers=not self._device.checks_memory,
+            frugal=self._frugal,
         )
 
     def _replay(

@@ -12,9 +12,11 @@ from tilesam.core.executor.memory import Life, Place, place
 from tilesam.core.graph.nodes import Array
 from tilesam.core.graph.steps import Graph, Step
 from tilesam.core.graph.views import Tensor, View
-from tilesam.core.limits import Limits, size_text
+from tilesam.core.limits import MIB, Limits, size_text
 from tilesam.core.records import Fallback
 from tilesam.kernels.spec import Target
+
+_FRUGAL_BYTES = 48 * MIB
 
 
 @dataclass(frozen=True)
@@ -54,13 +56,16 @@ def make_plan(
     avoid: Collection[str] = (),
     group_limit: GroupLimit = lambda kernel: kernel.group,
     share_buffers: bool = True,
+    frugal: bool = False,
 ) -> Plan:
+    """`frugal` saves memory by banding large tensors on a CPU, where that costs next to no time."""
     limits = target.limits
     outputs = {view.tensor for view in graph.outputs.values()}
     early, late = _split_steady(graph, steady, outputs)
     kept = {step.out for step in early} & {span.tensor for step in late for span in step.sources}
 
-    largest = _largest_whole_tensor(limits)
+    room = _largest_whole_tensor(limits)
+    largest = min(room, _FRUGAL_BYTES) if frugal and limits.cpu_vector else room
     prologue, rest = (in_bands(steps, largest, max(largest // 4, 1), outputs | kept) for steps in (early, late))
     lowering = Lowering(target, group_limit, avoid)
     first, second = ([launch for piece in part for launch in lowering.launches(piece)] for part in (prologue, rest))
@@ -68,7 +73,7 @@ def make_plan(
 
     lives = _lives(launches, outputs | set(graph.inputs.values()))
     places, scratch = _places(lives, kept, limits.max_buffer, share_buffers)
-    adaptations = (*_banding_note([*prologue, *rest], largest), *_variant_note(launches, limits))
+    adaptations = (*_banding_note([*prologue, *rest], room), *_variant_note(launches, limits))
     fallbacks = tuple(lowering.fallbacks.values())
     plan = Plan(launches, len(first), graph.inputs, graph.outputs, places, tuple(scratch), adaptations, fallbacks)
     _require_fit(plan, limits)
@@ -114,13 +119,13 @@ def _places(
     return lasting | shifted, first_sizes + sizes
 
 
-def _banding_note(pieces: Sequence[Piece], largest: int) -> list[str]:
-    banded = {tensor for piece in pieces for tensor in piece.held}
+def _banding_note(pieces: Sequence[Piece], room: int) -> list[str]:
+    banded = {tensor for piece in pieces for tensor in piece.held if tensor.nbytes > room}
     if not banded:
         return []
     return [
         f"{len(banded)} of the tensors, of up to {size_text(max(tensor.nbytes for tensor in banded))}, are computed "
-        f"in bands, because this device has room for {size_text(largest)} in one."
+        f"in bands, because this device has room for {size_text(room)} in one."
     ]
 
 

@@ -104,3 +104,10 @@ def test_portable_kernels_keep_to_the_embedded_profile(name):
         assert not re.search(r"(?<![\w.])\d+\.\d*(e[-+]?\d+)?(?![\w.])", code), "a literal of type double"
         sizes = [12 if isinstance(a, View) else 8 if isinstance(a, np.ndarray) else 4 for a in launch.arguments]
         assert 3 * 4 + sum(sizes) <= 256
+
+
+def test_a_frugal_plan_for_a_cpu_bands_what_no_limit_asks_it_to():
+    graph, target = graph_of(*small_encoder(side=512)), Target(Limits(cpu_vector=8))
+    plain, frugal = make_plan(graph, target), make_plan(graph, target, frugal=True)
+    assert sum(frugal.scratch) < sum(plain.scratch) / 1.5
+    assert frugal.adaptations == ()
