@@ -1,6 +1,6 @@
-import json
 import os
 import plistlib
+import shlex
 import subprocess
 import sys
 import time
@@ -26,11 +26,8 @@ def data_home(tmp_path, monkeypatch):
 def recording_program(folder, record):
     folder.mkdir()
     program = folder / "tilesam"
-    program.write_text(
-        f"#!{sys.executable}\nimport json, pathlib, sys\n"
-        f"part = pathlib.Path({str(record)!r} + '.part')\n"
-        f"part.write_text(json.dumps(sys.argv[1:]))\npart.rename({str(record)!r})\n"
-    )
+    target = shlex.quote(str(record))
+    program.write_text(f"#!/bin/sh\nprintf '%s\\0' \"$@\" > {target}.part && mv {target}.part {target}\n")
     program.chmod(0o755)
     return program
 
@@ -39,12 +36,12 @@ def recorded_arguments(record):
     deadline = time.monotonic() + 30
     while not record.exists() and time.monotonic() < deadline:
         time.sleep(0.02)
-    return json.loads(record.read_text())
+    return record.read_text().split("\0")[:-1]
 
 
 @pytest.mark.parametrize("name", ODD_NAMES)
 def test_the_desktop_starts_the_entry_with_the_chosen_photos(tmp_path, name):
-    record = tmp_path / "arguments.json"
+    record = tmp_path / "arguments"
     entry = linux.install([str(recording_program(tmp_path / name, record)), name])
     photos = [str(tmp_path / "a b.jpg"), str(tmp_path / "50% 猫.png")]
 
@@ -92,7 +89,7 @@ def test_the_windowed_entry_point_runs_without_standard_streams():
 
 @pytest.mark.parametrize("name", ODD_NAMES)
 def test_the_macos_application_starts_the_command(tmp_path, name):
-    record = tmp_path / "arguments.json"
+    record = tmp_path / "arguments"
     contents = macos.install([str(recording_program(tmp_path / name, record)), name]) / "Contents"
     info = plistlib.loads((contents / "Info.plist").read_bytes())
 

@@ -86,7 +86,7 @@ def test_the_list_of_libraries_covers_what_qt_links_to():
     listed = assets.QT_LIBRARIES.read_text().split()[::2]
 
     def system_libraries(files):
-        found = re.findall(r"(\S+) => (\S+)", subprocess.check_output(["ldd", *files], text=True))
+        found = re.findall(r"(\S+) => (.+?)(?: \(0x\w+\))?\n", subprocess.check_output(["ldd", *files], text=True))
         return {name: path for name, path in found if not os.path.realpath(path).startswith(str(qt.resolve()))}
 
     needed = system_libraries(binaries)
