@@ -45,6 +45,10 @@ class Transformers(Authors):
 
         super().__init__(None)
         self.network = SamModel.from_pretrained("facebook/sam-vit-base").eval()
+        # The decoder's blocks were trained with the authors' epsilon; transformers has 1e-6 there.
+        for module in self.network.mask_decoder.transformer.modules():
+            if isinstance(module, torch.nn.LayerNorm):
+                module.eps = 1e-5
 
     def encode(self, rgb: np.ndarray) -> torch.Tensor:
         pixels = torch.as_tensor(self.predictor.transform.apply_image(rgb)).permute(2, 0, 1)[None]

@@ -62,12 +62,15 @@ class Frame:
         """The region of the whole H×W×3 image at `model_size`, as Pillow's antialiased bilinear filter makes it."""
         x0, y0, x1, y1 = self.region
         width, height = self.model_size
-        rows = max(1, _BAND_PIXELS // max(x1 - x0, width))
-        # Pillow resizes across and then down. Doing the first by bands gives the same pixels with no full-size copy.
-        bands = [rgb[top : min(top + rows, y1), x0:x1] for top in range(y0, y1, rows)]
+        pixels = rgb[y0:y1, x0:x1]
+        count = max(_THREADS, len(pixels) * max(x1 - x0, width) // _BAND_PIXELS)
+        # Pillow resizes across and then down. Doing each pass in pieces gives the same pixels, on several cores
+        # and with no full-size copy.
         with ThreadPoolExecutor(_THREADS) as pool:
-            narrow = np.concatenate(list(pool.map(lambda band: _resize(band, (width, len(band))), bands)))
-        return _resize(narrow, (width, height))
+            bands = np.array_split(pixels, min(count, len(pixels)))
+            narrow = np.vstack(list(pool.map(lambda band: _resize(band, (width, len(band))), bands)))
+            strips = np.array_split(narrow, min(_THREADS, width), axis=1)
+            return np.hstack(list(pool.map(lambda strip: _resize(strip, (strip.shape[1], height)), strips)))
 
 
 def _resize(rgb: NDArray[np.uint8], size: Size) -> NDArray[np.uint8]:
