@@ -1,5 +1,6 @@
 """The `tilesam` command."""
 
+import os
 import sys
 
 
@@ -7,6 +8,8 @@ def main() -> int:
     """Entry point of the installed command and of the bundle."""
     from tilesam.core.engine import WORKER_FLAG
 
+    # Our NumPy products are small, and its threads would only spin on the cores that a CPU device needs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A bundle has no Python to start the worker with, so it starts itself with this flag.
     if sys.argv[1:2] == [WORKER_FLAG]:
         from tilesam.core.engine.worker import serve

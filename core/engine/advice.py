@@ -7,6 +7,8 @@ from tilesam.core.records import DeviceInfo
 
 CHECK_AGAIN = "Then choose Check again, or run 'tilesam devices --check-again'."
 
+_POCL_FROM_PIP = ("Portable Computing Language", "3.0-rc2")
+
 _INSTALL = {
     "linux": (
         "Install an OpenCL driver. On Debian or Ubuntu that is nvidia-opencl-icd or NVIDIA's own driver, "
@@ -45,9 +47,9 @@ def for_fault(info: DeviceInfo, kind: FaultKind, log: str, has_caps: bool) -> st
         return "Loosen the emulated limits, or use a float32 model." if has_caps else ""
     if kind in _NOT_THE_DRIVER:
         return _NOT_THE_DRIVER[kind]
-    if "unknown target CPU" in log:
+    if "unknown target CPU" in log or (info.platform, info.driver) == _POCL_FROM_PIP:
         return (
-            "This PoCL is too old for this processor. If it came from pip, run 'pip uninstall "
+            "This PoCL does not work on this computer. If it came from pip, run 'pip uninstall "
             f"pocl-binary-distribution' and install the system's PoCL, such as pocl-opencl-icd. {CHECK_AGAIN}"
         )
     if "openclon12" in info.platform.casefold():

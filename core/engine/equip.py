@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 
 from tilesam import assets
-from tilesam.core.engine.faults import as_fault
+from tilesam.core.engine.faults import Fault, as_fault
 from tilesam.core.engine.ladder import TENSOR, Ladder, Rung
 from tilesam.core.engine.messages import ModelFacts
 from tilesam.core.engine.process import WorkerProcess
 from tilesam.core.engine.report import Precision
-from tilesam.core.errors import DeviceError, Unsupported
+from tilesam.core.errors import DeviceError, ModelError, Unsupported
 from tilesam.core.progress import OnProgress, Progress
 from tilesam.core.records import Fallback, RunStats
 from tilesam.core.sam.frame import Frame
@@ -35,7 +35,15 @@ def equip(worker: WorkerProcess, ladder: Ladder, source: ModelSource, wanted: st
     """`wanted` is auto, float32 or tf32. Even tf32 is only used once it has matched float32."""
     rung = ladder.rung
     loading = Progress("load", detail=f"Reading {source.name}")
-    model: ModelFacts = worker.call("load", source, progress=progress, waiting=loading, deadline=False)
+    if rung.info is not None:
+        worker.call("tune", progress=progress, waiting=Progress("check"))
+    try:
+        model: ModelFacts = worker.call("load", source, progress=progress, waiting=loading, deadline=False)
+    except Fault as fault:
+        if fault.kind in ("killed", "memory"):
+            raise
+        # No driver takes part in reading a model, so no other rung would do better.
+        raise ModelError(f"{source.name} could not be read, and may be damaged.") from fault
 
     def prepared(precision: Precision) -> Equipment:
         waiting = Progress("compile") if rung.info else loading
@@ -53,9 +61,9 @@ def equip(worker: WorkerProcess, ladder: Ladder, source: ModelSource, wanted: st
         if error <= TF32_TOLERANCE:
             return prepared("tf32")
     except (DeviceError, Unsupported) as failure:
-        fault = as_fault(failure)
-        fault.suspects = TENSOR
-        raise fault from None
+        failed = as_fault(failure)
+        failed.suspects = TENSOR
+        raise failed from None
     why = f"With these weights TF32 differs from float32 by {error:.2%}, and {TF32_TOLERANCE:.1%} is allowed."
     if wanted == "tf32":
         return replace(prepared("float32"), fallbacks=(Fallback("TF32", why, "float32"),))

@@ -11,6 +11,7 @@ from tilesam.core.engine.ranking import find_named, ranked
 from tilesam.core.engine.report import ONNX_RUNTIME
 from tilesam.core.engine.settings import AUTO, NO_OPENCL
 from tilesam.core.engine.verdicts import Demotion, Verdict
+from tilesam.core.errors import DeviceError
 from tilesam.core.limits import Caps
 from tilesam.core.records import DeviceInfo, Fallback
 
@@ -70,6 +71,7 @@ class Ladder:
         self.verdicts = dict(known or {info.number: verdicts.recall(info, caps) for info in devices})
         """Includes the faults of this run that are not worth remembering."""
         self._remaining = list(devices)
+        self._last_rung_failed = False
         self._record(self._skip_known_faults())
 
     @staticmethod
@@ -111,10 +113,11 @@ class Ladder:
         self._change(True, tensor_cores={**self._verdict.tensor_cores, weights: error})
 
     def step_down(self, fault: Fault) -> None:
-        """Leave the current rung. Raises the fault if that was the last."""
+        """Leave the current rung. The last is tried twice, and then this raises DeviceError."""
         info = self.rung.info
         if info is None:
-            raise fault
+            self._retry_last_rung(fault)
+            return
         if fault.log:
             self.driver_log = fault.log
             _log.info("The log of %s:\n%s", info.name, fault.log)
@@ -132,6 +135,14 @@ class Ladder:
             self._remaining.pop(0)
             self._record([(self._describe_device(info), why, remedy), *self._skip_known_faults()])
 
+    def _retry_last_rung(self, fault: Fault) -> None:
+        why = str(fault).replace("The driver", "It")
+        if self._last_rung_failed:
+            self._last_rung_failed = False
+            raise DeviceError(f"ONNX Runtime, the last resort, failed twice: {why[0].lower()}{why[1:]}", fault.log)
+        self._last_rung_failed = True
+        self._record([("The first process that ran ONNX Runtime", why, "")])
+
     @property
     def _verdict(self) -> Verdict:
         return self.verdicts[self._remaining[0].number]
@@ -147,7 +158,8 @@ class Ladder:
     def _is_lasting(self, fault: Fault) -> bool:
         """Whether later starts should go round this fault, and not meet it again."""
         # This run's own faults are only stored, so `last_fault` here is of an earlier run.
-        is_habit = time.time() - self._verdict.last_fault < _HABIT_SECONDS
+        # An error code is quick to meet again, and may be about one model only, so it never becomes a habit.
+        is_habit = fault.kind == "crash" and time.time() - self._verdict.last_fault < _HABIT_SECONDS
         return fault.blames_driver and (fault.in_check or fault.kind == "hang" or is_habit)
 
     def _change(self, lasting: bool, **changes: object) -> None:

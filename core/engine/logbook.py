@@ -9,6 +9,8 @@ from tilesam.core.engine.report import ONNX_RUNTIME, Report, emulated_limits
 from tilesam.core.records import RunStats
 from tilesam.core.sam.source import ModelSource
 
+_NETWORKS = {"encode": "Encoder", "click": "Decoder"}
+
 
 @dataclass(frozen=True)
 class _Entry:
@@ -34,14 +36,15 @@ class Logbook:
         entries = {name: entry for name, entry in self._entries.items() if entry.equipment is equipment}
         ran = [entry.stats for entry in entries.values()]
         # Until a network has run, its plan says how it will be adapted.
-        expected = [entries[name].stats if name in entries else plan for name, plan in equipment.plans.items()]
+        by_name = {name: entries[name].stats if name in entries else plan for name, plan in equipment.plans.items()}
+        expected = by_name.values()
         usage: dict[str, int] = {}
         for name, used in chain.from_iterable(stats.usage.items() for stats in expected):
             usage[name] = max(used, usage.get(name, 0))
         info = equipment.rung.info
         limits = asdict(info.limits.tightened(equipment.rung.caps)) if info else {}
         seconds = {"start": self._start_seconds, **{name: entry.seconds for name, entry in entries.items()}}
-        adaptations = chain(equipment.model.notes, equipment.adaptations, *(stats.adaptations for stats in expected))
+        fitted = [f"{_NETWORKS[name]}: {note}" for name, stats in by_name.items() for note in stats.adaptations]
         fallbacks = chain(
             source.fallbacks, ladder.fallbacks, equipment.fallbacks, *(stats.fallbacks for stats in expected)
         )
@@ -57,7 +60,7 @@ class Logbook:
             launches=sum(stats.launches for stats in ran),
             tiled=sum(stats.tiled for stats in ran),
             timings_ms={name: round(1000 * time, 2) for name, time in seconds.items()},
-            adaptations=list(dict.fromkeys(adaptations)),
+            adaptations=[*equipment.model.notes, *equipment.adaptations, *fitted],
             fallbacks=list(dict.fromkeys(fallbacks)),
             variants=sorted({variant for stats in expected for variant in stats.variants}),
             steps=[step for stats in ran for step in stats.steps],

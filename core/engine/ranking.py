@@ -32,6 +32,13 @@ def describe_tier(info: DeviceInfo) -> str:
     return _TIERS[_tier(info)]
 
 
+def advantage(better: DeviceInfo, worse: DeviceInfo) -> str:
+    """What decided between two devices of one tier."""
+    if _mentions(better, _COMMUNITY_DRIVERS) != _mentions(worse, _COMMUNITY_DRIVERS):
+        return "has its maker's own driver"
+    return "has more compute units" if better.compute_units > worse.compute_units else "is listed first"
+
+
 def find_named(request: str, devices: Sequence[DeviceInfo]) -> DeviceInfo:
     """The device with this number or name. Part of a device's, vendor's or platform's name picks the best match."""
     wanted = request.casefold()

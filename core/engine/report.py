@@ -1,5 +1,6 @@
 """What ran where, as plain values. The status panel, the command line and `--report` all show these."""
 
+import re
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
@@ -8,6 +9,9 @@ from tilesam.core.records import DeviceInfo, Fallback, StepTime
 
 ONNX_RUNTIME = "ONNX Runtime on the CPU"
 REPORT_VERSION = 1
+
+# PoCL puts its back end and the instruction set before the name, as in "cpu-skylake-avx512-Intel(R) Xeon(R)".
+_POCL_PREFIX = re.compile(r"^(pthread|cpu)-([a-z0-9]+-)*(?=[A-Z0-9])")
 
 Backend = Literal["opencl", "onnxruntime", "mixed"]
 Precision = Literal["float32", "tf32"]
@@ -55,7 +59,7 @@ class Report:
             place = "the processor, without OpenCL"
         else:
             kind = {"gpu": "the graphics card", "cpu": "the processor", "other": "an accelerator"}
-            place = f"{kind[self.device_info.kind]} ({self.device_info.name})"
+            place = f"{kind[self.device_info.kind]} ({_POCL_PREFIX.sub('', self.device_info.name)})"
         line = f"Running on {place}"
         if self.backend == "mixed":
             line += ", partly without OpenCL"

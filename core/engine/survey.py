@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tilesam.core.engine import verdicts
 from tilesam.core.engine.ladder import Ladder, Listing, passed_key
-from tilesam.core.engine.ranking import describe_tier
+from tilesam.core.engine.ranking import advantage, describe_tier
 from tilesam.core.engine.report import ONNX_RUNTIME, CheckStatus, DeviceVerdict
 from tilesam.core.engine.settings import NO_OPENCL
 from tilesam.core.engine.verdicts import Verdict
@@ -50,7 +50,7 @@ def _why(info: DeviceInfo, status: CheckStatus, ladder: Ladder) -> str:
     if chosen is None or chosen == ladder.named:
         return "Not chosen, because you named another."
     if describe_tier(chosen) == describe_tier(info):
-        return f"Not chosen: {chosen.name} has its maker's own driver, more compute units, or is listed first."
+        return f"Not chosen: {chosen.name} is of the same kind and {advantage(chosen, info)}."
     return f"Not chosen: it is {describe_tier(info)}, which ranks below {describe_tier(chosen)}."
 
 

@@ -3,6 +3,7 @@
 import faulthandler
 import os
 import sys
+import time
 import traceback
 from collections.abc import Sequence
 from contextlib import suppress
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 # Calls come in bursts, and a chore that has begun delays the next call.
 _IDLE_SECONDS = 0.05
+# A run that ends within this time, as a click on a GPU does, is not slowed by reporting on it.
+_QUIET_SECONDS = 0.005
 
 
 class Server:
@@ -60,7 +63,13 @@ class Server:
         if not isinstance(call, Call):  # A Stop that crossed its call's reply.
             return
 
+        quiet_until = time.monotonic() + _QUIET_SECONDS
+
         def progress(update: Progress) -> None:
+            nonlocal quiet_until
+            if update.stage == "run" and time.monotonic() < quiet_until:
+                return
+            quiet_until = 0
             if self._channels[lane].has_message():
                 self._receive(lane)
                 raise Cancelled

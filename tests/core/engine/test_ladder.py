@@ -37,7 +37,9 @@ def test_every_step_down_leaves_one_record():
         ("Processor", ONNX_RUNTIME),
     ]
     assert all(each.why == "It went crash." and each.advice for each in ladder.fallbacks)
-    with pytest.raises(DeviceError):
+    ladder.step_down(fault("killed"))
+    assert ladder.fallbacks[-1].instead == ONNX_RUNTIME
+    with pytest.raises(DeviceError, match="ONNX Runtime, the last resort, failed twice: it went crash"):
         ladder.step_down(fault("crash"))
 
 
@@ -77,6 +79,7 @@ def test_a_failed_check_is_remembered_until_the_driver_changes_or_all_is_forgott
     [
         Unsupported("It does not fit."),
         DeviceError("clEnqueueNDRangeKernel failed: MEM_OBJECT_ALLOCATION_FAILURE"),
+        DeviceError("One model's kernel did not build."),
         *(fault(kind, in_check=True) for kind in ("killed", "bug", "non-finite")),
     ],
 )

@@ -24,6 +24,8 @@ AMBER = replace(
 
 def test_summaries():
     assert (GREEN.fell_back, GREEN.summary()) == (False, "Running on the graphics card (Chip A).")
+    pocl = replace(GREEN, device_info=described(name="cpu-skylake-avx512-Intel(R) Core(TM) i9-7900X", kind="cpu"))
+    assert pocl.summary() == "Running on the processor (Intel(R) Core(TM) i9-7900X)."
     assert AMBER.fell_back
     assert AMBER.summary() == "Running on the graphics card (Chip A), with emulated limits. Chip B could not be used."
 
