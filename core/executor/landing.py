@@ -1,5 +1,6 @@
 """Page-locked host memory for results. A graphics card fills it several times faster than an ordinary array."""
 
+from typing import cast
 from weakref import ref
 
 import numpy as np
@@ -35,8 +36,7 @@ class Landing:
 
     def _mapped(self, size: int) -> Array:
         buffer = cl.Buffer(self._device.context, cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR, size)
-        memory: Array
         memory, _ = cl.enqueue_map_buffer(
             self._device.queue, buffer, cl.map_flags.READ | cl.map_flags.WRITE, 0, (size,), np.uint8
         )
-        return memory
+        return cast(Array, memory)

@@ -1,5 +1,7 @@
 """Depthwise convolutions on GPUs."""
 
+from dataclasses import replace
+
 from tilesam.core.graph.steps import Depthwise
 from tilesam.kernels.gpu.groups import QUAD, gpu_kernel, in_quads, on_gpu
 from tilesam.kernels.spec import ACTIVATION_CODES, Call, Target, Variant, blocks, padded
@@ -18,7 +20,6 @@ def _calls(step: Depthwise, rows: range, target: Target) -> list[Call]:
     kernel = gpu_kernel(
         "quad_depthwise",
         _GROUP,
-        cooperative=False,
         PIXELS=_PIXELS,
         LINES=_LINES,
         KERNEL_Y=window.kernel[0],
@@ -32,7 +33,7 @@ def _calls(step: Depthwise, rows: range, target: Target) -> list[Call]:
         *(step.weights, padded(step.bias, channels), ACTIVATION_CODES[step.activation], step.out),
     )
     items = blocks(window.result[1], _PIXELS) * _LINES * channels // QUAD
-    return [Call(kernel, (items, blocks(len(rows), _LINES), 1), arguments)]
+    return [Call(replace(kernel, cooperative=False), (items, blocks(len(rows), _LINES), 1), arguments)]
 
 
 def _suits(step: Depthwise, target: Target) -> bool:

@@ -1,5 +1,5 @@
 /* What the GPU kernels share. They work in quads: four floats, which are one load only if they are known to be aligned.
- * GROUP is the number of work-items in a group. */
+ * OpenCL C reserves the name `quad` itself. GROUP is the number of work-items in a group. */
 #define GROUP_KERNEL __kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 #define ITEM ((int)get_local_id(0))
 #define MEET() barrier(CLK_LOCAL_MEM_FENCE)

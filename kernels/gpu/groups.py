@@ -25,9 +25,9 @@ def on_tensor_cores(target: Target) -> bool:
     return allowed and on_gpu(target) and target.limits.local_memory >= _TENSOR_LOCAL_MEMORY
 
 
-def gpu_kernel(file: str, group: int, *headers: str, cooperative: bool = True, **macros: object) -> Kernel:
+def gpu_kernel(file: str, group: int, *headers: str, **macros: object) -> Kernel:
     parts = tuple(f"gpu/{part}" for part in ("groups", *headers, file))
-    return Kernel(file, (("LANES", QUAD), ("GROUP", group), *macros.items()), group, cooperative, parts)
+    return Kernel(file, (("LANES", QUAD), ("GROUP", group), *macros.items()), group, cooperative=True, parts=parts)
 
 
 def in_quads(operand: View | Rows | Patches) -> bool:

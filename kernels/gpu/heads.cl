@@ -9,15 +9,15 @@
       int biases, TABLE(int, key_rows), INPUT(bias0), int bias0_panel, INPUT(bias1), int bias1_panel
 
 /* Moves every offset to the group's head, and those of the biases to its block. */
-#define ENTER_HEAD()                                          \
-  {                                                           \
-    __global const int *at = heads + (first + GROUP_Y) * 6;   \
-    queries_at += at[0];                                      \
-    keys_at += at[1];                                         \
-    values_at += at[2];                                       \
-    out_at += at[3];                                          \
-    bias0_at += at[4] + GROUP_X * bias0_panel;                \
-    bias1_at += at[5] + GROUP_X * bias1_panel;                \
+#define ENTER_HEAD()                                        \
+  {                                                         \
+    __global const int *at = heads + (first + GROUP_Y) * 6; \
+    queries_at += at[0];                                    \
+    keys_at += at[1];                                       \
+    values_at += at[2];                                     \
+    out_at += at[3];                                        \
+    bias0_at += at[4] + GROUP_X * bias0_panel;              \
+    bias1_at += at[5] + GROUP_X * bias1_panel;              \
   }
 
 /* A block of KEYS keys or values goes to local memory in turns. A spare quad in each row spreads it over the banks. */
@@ -28,10 +28,10 @@
 #define TURN_QUAD ((turn * GROUP + ITEM) % DEPTH_QUADS)
 
 /* Past the end, the last query or key is read again. That leaves a peak as it is, and such a key is given no weight. */
-#define QUERY_QUAD(query, quad) QUAD(queries, queries_at + min(query, query_count - 1) * query_stride + 4 * (quad))
-#define KEY_QUAD(key, quad) QUAD(keys, keys_at + min(key, key_count - 1) * key_stride + 4 * (quad))
-#define VALUE_QUAD(key, quad) QUAD(values, values_at + min(key, key_count - 1) * value_stride + 4 * (quad))
+#define QUERY_QUAD(query, part) QUAD(queries, queries_at + min(query, query_count - 1) * query_stride + 4 * (part))
+#define KEY_QUAD(key, part) QUAD(keys, keys_at + min(key, key_count - 1) * key_stride + 4 * (part))
+#define VALUE_QUAD(key, part) QUAD(values, values_at + min(key, key_count - 1) * value_stride + 4 * (part))
 #define BIAS_ROW(number, key) (bias##number##_at + key_rows[2 * min(key, key_count - 1) + number] * QUERIES)
-#define FINISH(query, quad, value) \
-  if ((query) < query_count) SET_QUAD(out, out_at + (query) * out_stride + 4 * (quad), value)
+#define FINISH(query, part, value) \
+  if ((query) < query_count) SET_QUAD(out, out_at + (query) * out_stride + 4 * (part), value)
 

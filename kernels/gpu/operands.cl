@@ -7,17 +7,17 @@
  * ALIGNED_SOURCE and ALIGNED_RESULT say where whole quads can be moved.
  * Grid z counts B's matrices, each of which serves `matrix_rows` rows. */
 #if PATCHES
-#define SOURCE                                                                                                      \
-  INPUT(source), int height, int width, int channels, int out_height, int out_width, int stride_y, int stride_x,    \
+#define SOURCE                                                                                                   \
+  INPUT(source), int height, int width, int channels, int out_height, int out_width, int stride_y, int stride_x, \
       int pad_y, int pad_x, TABLE(int4, taps)
 
 /* A row is where it starts, then the line and the pixel of its corner. */
-#define LOCATE(row, pixel)                                                                \
-  {                                                                                       \
-    const int line = (pixel) / out_width, image = line / out_height;                      \
-    row.y = (line - image * out_height) * stride_y - pad_y;                               \
-    row.z = ((pixel) - line * out_width) * stride_x - pad_x;                              \
-    row.x = source_at + ((image * height + row.y) * width + row.z) * channels;            \
+#define LOCATE(row, pixel)                                                     \
+  {                                                                            \
+    const int line = (pixel) / out_width, image = line / out_height;           \
+    row.y = (line - image * out_height) * stride_y - pad_y;                    \
+    row.z = ((pixel) - line * out_width) * stride_x - pad_x;                   \
+    row.x = source_at + ((image * height + row.y) * width + row.z) * channels; \
   }
 #define TAP(k) taps[min(k, depth)]
 #define IS_STORED(row, tap) (((uint)(row.y + tap.y) < (uint)height) & ((uint)(row.z + tap.z) < (uint)width))
@@ -36,13 +36,13 @@
   (float4)(SOURCE_FLOAT(row, k), SOURCE_FLOAT(row, k + 1), SOURCE_FLOAT(row, k + 2), SOURCE_FLOAT(row, k + 3))
 #endif
 
-#define PRODUCT_PARAMETERS                                                                              \
+#define PRODUCT_PARAMETERS                                                                                 \
   ORIGIN, int first, int stop, int matrix_rows, int depth, int columns, SOURCE, INPUT(weights), int pitch, \
       TABLE(float, bias), int addend_stride, INPUT(addend), int activation, OUTPUT(out)
 
 /* Declares the group's matrix, and its rows from `begin` up to `end`, which may be none. */
-#define TAKE_ROWS(count)                                                 \
-  const int matrix = first / matrix_rows + GROUP_Z;                      \
+#define TAKE_ROWS(count)                                                  \
+  const int matrix = first / matrix_rows + GROUP_Z;                       \
   const int begin = max(first, matrix * matrix_rows) + GROUP_Y * (count); \
   const int end = min(stop, (matrix + 1) * matrix_rows)
 
@@ -69,8 +69,8 @@ void write_result(__global float *tensor, int index, int left, float4 value) {
 
 #define IS_RESULT(row, column) ((row) < end && (column) < columns)
 #define BIAS(column) QUAD(bias, min(column, pitch - 4))
-#define ADDEND(row, column)                                                                     \
-  (addend_stride && IS_RESULT(row, column)                                                      \
+#define ADDEND(row, column)                                                                    \
+  (addend_stride && IS_RESULT(row, column)                                                     \
        ? read_result(addend, addend_at + (row) * addend_stride + (column), columns - (column)) \
        : (float4)0.0f)
 #define FINISH(row, column, value) \

@@ -69,7 +69,7 @@ def _extent(step: Product, rows: range) -> Extent:
 
 def _call(kernel: Kernel, shape: tuple[int, int], step: Product, rows: range, weights: Tensor, pitch: int) -> Call:
     most_rows, columns, matrices = _extent(step, rows)
-    addend = (step.addend.strides[0], step.addend) if step.addend else (0, step.out)
+    addend: tuple[int, Argument] = (step.addend.strides[0], step.addend) if step.addend else (0, step.out)
     arguments = (
         *(rows.start, rows.stop, step.rows // step.batch, step.source.width, columns, *_source_arguments(step.source)),
         *(weights, pitch, padded(step.bias, pitch), *addend, ACTIVATION_CODES[step.activation], step.out),

@@ -19,9 +19,11 @@ float to_tf32(float x) {
 float4 multiply_add(float4 a, float2 b, float4 c) {
   float x = c.x, y = c.y, z = c.z, w = c.w;
   __asm__ volatile(
-      "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 "
+      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
       : "+f"(x), "+f"(y), "+f"(z), "+f"(w)
-      : "r"(as_uint(a.x)), "r"(as_uint(a.y)), "r"(as_uint(a.z)), "r"(as_uint(a.w)), "r"(as_uint(b.x)), "r"(as_uint(b.y)));
+      : "r"(as_uint(a.x)), "r"(as_uint(a.y)), "r"(as_uint(a.z)), "r"(as_uint(a.w)),
+        "r"(as_uint(b.x)), "r"(as_uint(b.y)));
   return (float4)(x, y, z, w);
 }
 

@@ -34,7 +34,8 @@ GROUP_KERNEL void short_attention(ATTENTION_PARAMETERS) {
     MEET();
     if (ITEM < pairs) {
       const int other = ITEM + pairs;
-      const float highest = fmax(peak, peaks[other]), rescale = EXP(peak - highest), weight = EXP(peaks[other] - highest);
+      const float highest = fmax(peak, peaks[other]);
+      const float rescale = EXP(peak - highest), weight = EXP(peaks[other] - highest);
       EACH_QUAD result[d] = result[d] * rescale + weight * results[d][other];
       total = total * rescale + weight * totals[other];
       peak = highest;

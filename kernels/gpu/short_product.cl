@@ -21,8 +21,8 @@ GROUP_KERNEL void short_product(PRODUCT_PARAMETERS) {
   }
 #pragma unroll 4
   for (int k = slice; k < depth; k += SLICES) {
-    const float4 quad = QUAD(weights, weight + k * pitch);
-    EACH(r, TILE_ROWS) sum[r] += SOURCE_FLOAT(rows[r], k) * quad;
+    const float4 terms = QUAD(weights, weight + k * pitch);
+    EACH(r, TILE_ROWS) sum[r] += SOURCE_FLOAT(rows[r], k) * terms;
   }
   EACH(r, TILE_ROWS) slices[slice * RESULTS + r * TILE_QUADS + ITEM % TILE_QUADS] = sum[r];
   MEET();

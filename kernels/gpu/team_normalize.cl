@@ -1,5 +1,5 @@
 /* Layer normalisation as in ../normalize_rows.cl, of rows that are whole quads.
- * A team of TEAM_SIZE neighbouring work-items does a row, each every TEAM_SIZE-th quad, and they add up in local memory. */
+ * A team of TEAM_SIZE neighbouring work-items does a row, a quad each in turn, and adds up in local memory. */
 #define EACH_QUAD _Pragma("unroll 4") for (int i = 4 * (ITEM % TEAM_SIZE); i < width; i += 4 * TEAM_SIZE)
 
 float lane_sum(float4 x) { return (x.x + x.z) + (x.y + x.w); }

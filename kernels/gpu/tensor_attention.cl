@@ -1,12 +1,12 @@
 /* Attention (heads.cl) on TF32 tensor cores (ptx.cl), with each block of KEYS keys and values in local memory.
  *
  * A warp does 16 queries, and a team two neighbours among them. The order of a sum is free, so terms are taken as they
- * lie: a work-item has 8 neighbours of each 32 of the depth, and the scores that it is given are the weights it needs. */
+ * lie: a work-item has 8 neighbours of each 32 of the depth, and the scores it gets are the weights it needs. */
 #define OCTETS (KEYS / 8)
 #define SPANS (DEPTH / 32)
 #define PAIR(tensor, index) (*(__global const float2 *)(tensor + (index)))
-#define ADD_BIAS(number)                                                                   \
-  EACH(j, OCTETS) {                                                                    \
+#define ADD_BIAS(number)                                                                       \
+  EACH(j, OCTETS) {                                                                            \
     scores[j].even += PAIR(bias##number, BIAS_ROW(number, base + 8 * j + 2 * PLACE) + own);    \
     scores[j].odd += PAIR(bias##number, BIAS_ROW(number, base + 8 * j + 2 * PLACE + 1) + own); \
   }
@@ -77,11 +77,11 @@ GROUP_KERNEL void tensor_attention(ATTENTION_PARAMETERS) {
   EACH(i, 2) total += (float2)(swap(total.x, 1 << i), swap(total.y, 1 << i));
   const float2 inverse = 1.0f / total;
   EACH(s, SPANS) {
-    const int quad = 8 * s + 2 * PLACE;
+    const int part = 8 * s + 2 * PLACE;
 #define GATHER(lane) (float4)(result[s][0].lane, result[s][1].lane, result[s][2].lane, result[s][3].lane)
-    FINISH(query, quad, GATHER(x) * inverse.x);
-    FINISH(query, quad + 1, GATHER(y) * inverse.x);
-    FINISH(query + 1, quad, GATHER(z) * inverse.y);
-    FINISH(query + 1, quad + 1, GATHER(w) * inverse.y);
+    FINISH(query, part, GATHER(x) * inverse.x);
+    FINISH(query, part + 1, GATHER(y) * inverse.x);
+    FINISH(query + 1, part, GATHER(z) * inverse.y);
+    FINISH(query + 1, part + 1, GATHER(w) * inverse.y);
   }
 }

@@ -11,20 +11,20 @@
 #define ROW(r) (begin + top + 16 * (r) + TEAM)
 #define COLUMN(c) (left + side + 16 * (c) + 4 * PLACE)
 
-#define FETCH(stage, base)                                                                           \
-  if ((base) < depth) {                                                                              \
-    int4 tap[CHUNKS];                                                                                \
-    EACH(chunk, CHUNKS) tap[chunk] = TAP((base) + 16 * chunk + 4 * PLACE);                           \
-    EACH(turn, TURNS(B_QUADS)) if (HAS_TURN(turn, B_QUADS)) EACH(chunk, CHUNKS) {                    \
-      const int quad = turn * GROUP + ITEM, stored = left + quad / 4 < pitch;                        \
-      const int index = matrix_at + ((base) + 16 * chunk) * pitch + 16 * left + 4 * quad;            \
-      start_copy(b[stage][chunk] + quad, weights + (stored ? index : 0), stored);                    \
-    }                                                                                                \
-    EACH(turn, TURNS(A_QUADS)) if (HAS_TURN(turn, A_QUADS)) EACH(chunk, CHUNKS) {                    \
-      const int stored = IS_STORED(rows[turn], tap[chunk]), index = rows[turn].x + tap[chunk].x;     \
-      start_copy(a[stage][chunk] + turn * GROUP + ITEM, source + (stored ? index : 0), stored);      \
-    }                                                                                                \
-  }                                                                                                  \
+#define FETCH(stage, base)                                                                       \
+  if ((base) < depth) {                                                                          \
+    int4 tap[CHUNKS];                                                                            \
+    EACH(chunk, CHUNKS) tap[chunk] = TAP((base) + 16 * chunk + 4 * PLACE);                       \
+    EACH(turn, TURNS(B_QUADS)) if (HAS_TURN(turn, B_QUADS)) EACH(chunk, CHUNKS) {                \
+      const int slot = turn * GROUP + ITEM, stored = left + slot / 4 < pitch;                    \
+      const int index = matrix_at + ((base) + 16 * chunk) * pitch + 16 * left + 4 * slot;        \
+      start_copy(b[stage][chunk] + slot, weights + (stored ? index : 0), stored);                \
+    }                                                                                            \
+    EACH(turn, TURNS(A_QUADS)) if (HAS_TURN(turn, A_QUADS)) EACH(chunk, CHUNKS) {                \
+      const int stored = IS_STORED(rows[turn], tap[chunk]), index = rows[turn].x + tap[chunk].x; \
+      start_copy(a[stage][chunk] + turn * GROUP + ITEM, source + (stored ? index : 0), stored);  \
+    }                                                                                            \
+  }                                                                                              \
   END_BATCH();
 
 GROUP_KERNEL void tensor_product(PRODUCT_PARAMETERS) {

@@ -1,7 +1,7 @@
 /* Attention (heads.cl) as two small products through local memory for each block of KEYS keys.
  *
- * A work-item has four queries, across the lanes of its vectors, and is one of SHARES that have the same four. It scores
- * every SHARES-th key, and then sums one quad of the depth over all the keys. */
+ * A work-item has four queries, across the lanes of its vectors, and is one of SHARES that have the same four.
+ * It scores every SHARES-th key, and then sums one quad of the depth over all the keys. */
 #define QUERY_QUADS (QUERIES / 4)
 #define SHARES (GROUP / QUERY_QUADS)
 #define OWN_KEYS (KEYS / SHARES)
@@ -10,19 +10,20 @@
 
 GROUP_KERNEL void tiled_attention(ATTENTION_PARAMETERS) {
   /* `block` holds the keys and then the values. `exchange` has what the shares tell each other. */
-  __local float4 across[DEPTH][QUERY_QUADS], block[KEYS][PITCH], weights[KEYS][QUERY_QUADS], exchange[SHARES][QUERY_QUADS];
+  __local float4 across[DEPTH][QUERY_QUADS], block[KEYS][PITCH];
+  __local float4 weights[KEYS][QUERY_QUADS], exchange[SHARES][QUERY_QUADS];
   ENTER_HEAD()
-  const int own = ACROSS(QUERY_QUADS), share = DOWN(QUERY_QUADS), quad = min(share, DEPTH_QUADS - 1);
+  const int own = ACROSS(QUERY_QUADS), share = DOWN(QUERY_QUADS), part = min(share, DEPTH_QUADS - 1);
   const int query = GROUP_X * QUERIES + 4 * own;
 
   float4 next[TURNS(BLOCK_QUADS)], result[4], peak = -FLT_MAX, total = 0.0f;
   FETCH(KEY_QUAD, 0);
-  EACH(q, 4) result[q] = QUERY_QUAD(query + q, quad) * scale;
+  EACH(q, 4) result[q] = QUERY_QUAD(query + q, part) * scale;
   if (share < DEPTH_QUADS) {
-    across[4 * quad][own] = (float4)(result[0].x, result[1].x, result[2].x, result[3].x);
-    across[4 * quad + 1][own] = (float4)(result[0].y, result[1].y, result[2].y, result[3].y);
-    across[4 * quad + 2][own] = (float4)(result[0].z, result[1].z, result[2].z, result[3].z);
-    across[4 * quad + 3][own] = (float4)(result[0].w, result[1].w, result[2].w, result[3].w);
+    across[4 * part][own] = (float4)(result[0].x, result[1].x, result[2].x, result[3].x);
+    across[4 * part + 1][own] = (float4)(result[0].y, result[1].y, result[2].y, result[3].y);
+    across[4 * part + 2][own] = (float4)(result[0].z, result[1].z, result[2].z, result[3].z);
+    across[4 * part + 3][own] = (float4)(result[0].w, result[1].w, result[2].w, result[3].w);
   }
   EACH(q, 4) result[q] = 0.0f;
 
@@ -68,7 +69,7 @@ GROUP_KERNEL void tiled_attention(ATTENTION_PARAMETERS) {
     const int count = min(KEYS, key_count - base);
 #pragma unroll 4
     for (int j = 0; j < count; j++) {
-      const float4 weight = weights[j][own], value = block[j][quad];
+      const float4 weight = weights[j][own], value = block[j][part];
       result[0] += weight.x * value;
       result[1] += weight.y * value;
       result[2] += weight.z * value;
@@ -83,9 +84,9 @@ GROUP_KERNEL void tiled_attention(ATTENTION_PARAMETERS) {
   EACH(s, SHARES) total += exchange[s][own];
   const float4 inverse = 1.0f / total;
   if (share < DEPTH_QUADS) {
-    FINISH(query, quad, result[0] * inverse.x);
-    FINISH(query + 1, quad, result[1] * inverse.y);
-    FINISH(query + 2, quad, result[2] * inverse.z);
-    FINISH(query + 3, quad, result[3] * inverse.w);
+    FINISH(query, part, result[0] * inverse.x);
+    FINISH(query + 1, part, result[1] * inverse.y);
+    FINISH(query + 2, part, result[2] * inverse.z);
+    FINISH(query + 3, part, result[3] * inverse.w);
   }
 }

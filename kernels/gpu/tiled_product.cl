@@ -15,11 +15,11 @@
 #define ROW(r) (begin + 4 * (down + (r) / 4 * ITEMS_DOWN) + (r) % 4)
 #define COLUMN(c) (left + 4 * (across + (c) * ITEMS_ACROSS))
 
-#define FETCH(base)                                                                                            \
-  EACH(turn, TURNS(A_QUADS)) next_a[turn] = SOURCE_QUAD(rows[turn], (base) + 4 * (ITEM % STEP_QUADS));     \
-  EACH(turn, TURNS(B_QUADS)) {                                                                             \
-    const int quad = turn * GROUP + ITEM, k = (base) + quad / B_PITCH;                                         \
-    const int column = min(left + 4 * (quad % B_PITCH), pitch - 4);                                            \
+#define FETCH(base)                                                                                              \
+  EACH(turn, TURNS(A_QUADS)) next_a[turn] = SOURCE_QUAD(rows[turn], (base) + 4 * (ITEM % STEP_QUADS));           \
+  EACH(turn, TURNS(B_QUADS)) {                                                                                   \
+    const int slot = turn * GROUP + ITEM, k = (base) + slot / B_PITCH;                                           \
+    const int column = min(left + 4 * (slot % B_PITCH), pitch - 4);                                              \
     next_b[turn] = k < depth ? QUAD(weights, weights_at + (matrix * depth + k) * pitch + column) : (float4)0.0f; \
   }
 
@@ -50,11 +50,11 @@ GROUP_KERNEL void tiled_product(PRODUCT_PARAMETERS) {
     EACH(k, STEP) EACH(q, ROW_QUADS) {
       const float4 factors = a[side][k * A_PITCH + q * ITEMS_DOWN + down];
       EACH(c, COLUMN_QUADS) {
-        const float4 quad = b[side][k * B_PITCH + c * ITEMS_ACROSS + across];
-        sum[4 * q][c] += factors.x * quad;
-        sum[4 * q + 1][c] += factors.y * quad;
-        sum[4 * q + 2][c] += factors.z * quad;
-        sum[4 * q + 3][c] += factors.w * quad;
+        const float4 terms = b[side][k * B_PITCH + c * ITEMS_ACROSS + across];
+        sum[4 * q][c] += factors.x * terms;
+        sum[4 * q + 1][c] += factors.y * terms;
+        sum[4 * q + 2][c] += factors.z * terms;
+        sum[4 * q + 3][c] += factors.w * terms;
       }
     }
   }

@@ -49,8 +49,8 @@ LARGE_TILES = (
     Tile(128, 64, 2, 1, 16),
     Tile(64, 64, 1, 1, 16),
 )
-"""A device uses one of these: the first, unless another is measured to be faster. The others suit GPUs with more
-registers, with slower memory, and with fewer registers."""
+"""A device uses one of these: the first, unless another is measured to be faster. The others are meant for GPUs
+with more registers, with slower memory, and with fewer registers."""
 
 SMALL_TILE = Tile(64, 32, 1, 1, 16)
 """For products that large tiles would cover badly."""

@@ -14,8 +14,10 @@ float4 traded_multiply_add(__local float *traded, float4 a, float2 b, float4 c) 
   MEET();
   for (int p = 0; p < 4; p++) {
     const float4 rows = vload4(0, warp + (4 * TEAM + p) * 6);
-    const float2 left = vload2(0, warp + (8 * PLACE + p) * 6 + 4), right = vload2(0, warp + (8 * PLACE + 4 + p) * 6 + 4);
-    c += rows.xxyy * (float4)(left.x, right.x, left.x, right.x) + rows.zzww * (float4)(left.y, right.y, left.y, right.y);
+    const float2 left = vload2(0, warp + (8 * PLACE + p) * 6 + 4);
+    const float2 right = vload2(0, warp + (8 * PLACE + 4 + p) * 6 + 4);
+    c += rows.xxyy * (float4)(left.x, right.x, left.x, right.x);
+    c += rows.zzww * (float4)(left.y, right.y, left.y, right.y);
   }
   MEET();
   return c;

@@ -77,6 +77,11 @@ def convolution(g):
     return g.Conv(_first(g, g.input(2, 7, 11, 4)), g.weights(8, 4, 3, 3), g.weights(8), **attributes)
 
 
+@case("tiled_product", "tensor_product")
+def convolution_in_groups(g):
+    return g.Conv(g.input(1, 8, 7, 8), g.weights(8, 4, 2, 2), g.weights(8), group=2, pads=[1, 1, 0, 0])
+
+
 @case("short_product")
 def short_and_deep_product(g):
     return g.Relu(g.Add(g.MatMul(g.input(7, 150), g.weights(150, 20)), g.input(7, 20)))
