@@ -25,7 +25,7 @@ _MOST_ROWS = 32_768
 _DISTINCT_ROWS = 67
 _TIMED_RUNS = 4
 # A short measurement is noisy, so the default stays unless it is clearly beaten.
-_CLEARLY_FASTER = 0.9
+_CLEARLY_FASTER = 0.85
 
 
 def tune(device: Device, progress: OnProgress = unwatched) -> None:
