@@ -13,6 +13,8 @@ from tilesam.kernels.expressions import c_type, conversion, expression
 from tilesam.kernels.spec import Call, Target, Variant, blocks, has_few_threads, independent
 
 _LONG_CHUNK = 4096
+# A work-item does so little that a GPU's pace is set by how fast it starts groups.
+_GPU_GROUP = 256
 
 
 class _Statements:
@@ -67,6 +69,8 @@ def _call(
         OFFSETS=", ".join(f"at{number}" for number in range(len(views))),
         EVALUATE=statements.storing(result(statements)),
     )
+    if not has_few_threads(target):
+        kernel = replace(kernel, group=_GPU_GROUP)
     layout, chunk = layout_table(views), _LONG_CHUNK if has_few_threads(target) else 1
     arguments = (rows.start, rows.stop, chunk, len(layout), layout, *views, *numbers.values())
     return Call(kernel, (blocks(len(rows), chunk), 1, 1), arguments)
