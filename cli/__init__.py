@@ -21,8 +21,13 @@ def main() -> int:
 
         prestart()
 
-    from tilesam.cli.app import run
+    from tilesam.cli.window import are_only_paths, open_paths
     from tilesam.core.logs import start_logging
 
     start_logging()
+    if are_only_paths(sys.argv[1:]):
+        return open_paths(sys.argv[1:])
+
+    from tilesam.cli.app import run
+
     return run(sys.argv[1:])

@@ -1,10 +1,8 @@
-"""The list of commands, and how their errors reach the user.
+"""The list of commands.
 
 Every command's module is imported at each start, so each keeps its heavy imports inside its function.
 """
 
-import logging
-import traceback
 from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
@@ -15,14 +13,15 @@ import typer
 from tilesam.cli.bench import bench
 from tilesam.cli.devices import devices
 from tilesam.cli.export import export, import_
+from tilesam.cli.failures import explain
 from tilesam.cli.inspect import inspect_model
 from tilesam.cli.launcher import install_launcher
-from tilesam.cli.options import SHARED_FLAGS
+from tilesam.cli.options import SHARED_FLAGS, DeviceOption, LimitsOption, ModelOption, PrecisionOption
 from tilesam.cli.run import run_model
 from tilesam.cli.segment import segment
 from tilesam.cli.terminal import notice
-from tilesam.cli.window import window
-from tilesam.core.errors import Cancelled, DeviceError, InputError, TileSamError
+from tilesam.cli.window import open_window
+from tilesam.core.errors import InputError
 
 app = typer.Typer(
     add_completion=False,
@@ -32,7 +31,21 @@ app = typer.Typer(
     subcommand_metavar="[IMAGE|FOLDER ...] | COMMAND ...",
 )
 
-app.command("window")(window)
+
+@app.command("window")
+def window(
+    paths: Annotated[
+        list[Path] | None, typer.Argument(metavar="IMAGE|FOLDER", readable=False, help="What to open.")
+    ] = None,
+    model: ModelOption = "auto",
+    device: DeviceOption = "auto",
+    limits: LimitsOption = None,
+    precision: PrecisionOption = "auto",
+) -> None:
+    """Open the window. This is what runs when no command is named."""
+    raise typer.Exit(open_window(paths or [], model, device, limits, precision))
+
+
 app.command("segment")(segment)
 app.command("devices")(devices)
 app.command("run")(run_model)
@@ -41,9 +54,6 @@ app.command("bench")(bench)
 app.command("export")(export)
 app.command("import")(import_)
 app.command("install-launcher")(install_launcher)
-
-_INTERRUPTED = 130
-_log = logging.getLogger(__name__)
 
 
 def _print_version(wanted: bool) -> None:
@@ -76,8 +86,11 @@ def run(arguments: Sequence[str]) -> int:
     rest = [word for word in arguments[:end_of_options] if word != "--verbose"] + list(arguments[end_of_options:])
     try:
         status = app(_with_command_first(rest), prog_name="tilesam", standalone_mode=False)
-    except Exception as error:
-        return _explain(error, verbose)
+    except typer.TyperException as error:
+        notice(" ".join(error.format_message().split()))
+        return error.exit_code
+    except (Exception, KeyboardInterrupt) as error:
+        return explain(error, verbose)
     return status if isinstance(status, int) else 0
 
 
@@ -98,31 +111,3 @@ def _with_command_first(arguments: list[str]) -> list[str]:
     if meant and not Path(word).suffix and not Path(word).exists():
         raise InputError(f"There is no command or file '{word}'; did you mean '{meant[0]}'?")
     return ["window", *arguments]
-
-
-def _explain(error: Exception, verbose: bool) -> int:
-    if verbose:
-        traceback.print_exception(error)
-        if isinstance(error, DeviceError) and error.log:
-            notice(error.log)
-    sentence = _sentence(error)
-    if sentence is None:
-        _log.error("Unexpected error", exc_info=error)
-        sentence = f"TileSAM hit a bug ({type(error).__name__}: {error}); run it again with --verbose to see where."
-    _log.warning("%s", sentence)
-    notice(sentence)
-    if isinstance(error, typer.TyperException):
-        return error.exit_code
-    return _INTERRUPTED if isinstance(error, Cancelled) else 1
-
-
-def _sentence(error: Exception) -> str | None:
-    if isinstance(error, typer.TyperException):
-        return " ".join(error.format_message().split())
-    if isinstance(error, TileSamError):
-        return str(error)
-    if isinstance(error, OSError) and error.strerror:
-        return f"Cannot use {error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
-    if isinstance(error, MemoryError):
-        return "There is not enough memory for this."
-    return None

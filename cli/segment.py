@@ -70,6 +70,8 @@ def segment(
     with progress_bar() as progress:
         sam = Segmenter(model, device, limits, precision=precision, progress=progress)
     with sam:
+        at_start = sam.report
+        deliver_report(at_start, None)  # Before a long run, so that the user can stop and mend the cause.
         try:
             if photo is None:
                 from tilesam.cli.folder import segment_folder
@@ -80,7 +82,7 @@ def segment(
                     found = task.find(sam, photo, progress)
                 _write(photo, found, everything, output, cutout)
         finally:
-            deliver_report(sam.report, report)
+            deliver_report(sam.report, report, shown=at_start.fallbacks)
 
 
 @dataclass(frozen=True)

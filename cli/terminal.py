@@ -1,7 +1,7 @@
 """Progress, notices and reports for the commands. Users' text is never read as markup."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +11,7 @@ from tilesam.core.progress import OnProgress, Progress, unwatched
 
 if TYPE_CHECKING:
     from tilesam.core.engine.report import Report
+    from tilesam.core.records import Fallback
 
 _STAGE_LABELS = {
     "download": "Downloading",
@@ -70,13 +71,14 @@ def _announce_downloads() -> OnProgress:
     return show
 
 
-def deliver_report(report: "Report", path: Path | None) -> None:
-    """Show each fallback, and write the report as JSON if `--report` asked for it."""
+def deliver_report(report: "Report", path: Path | None, shown: Collection["Fallback"] = ()) -> None:
+    """Show each fallback that is not `shown` yet, and write the report as JSON if `--report` asked for it."""
     from tilesam.core.document.files import write_json
     from tilesam.core.engine.explain import fallback_text
 
     for fallback in report.fallbacks:
-        notice(fallback_text(fallback))
+        if fallback not in shown:
+            notice(fallback_text(fallback))
     if path is not None:
         write_json(path, report.as_dict(), indent=2)
 

@@ -1,29 +1,34 @@
-"""`tilesam [IMAGE|FOLDER ...]`"""
+"""Opening the window. This does without Typer, whose imports would be a fifth of the wait for a double-click."""
 
+import os
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
 
-import typer
-
-from tilesam.cli.options import DeviceOption, LimitsOption, ModelOption, PrecisionOption
+from tilesam.cli.failures import explain
 
 
-def window(
-    paths: Annotated[
-        list[Path] | None, typer.Argument(metavar="IMAGE|FOLDER", readable=False, help="What to open.")
-    ] = None,
-    model: ModelOption = "auto",
-    device: DeviceOption = "auto",
-    limits: LimitsOption = None,
-    precision: PrecisionOption = "auto",
-) -> None:
-    """Open the window. This is what runs when no command is named."""
+def open_window(paths: Sequence[Path], model: str, device: str, limits: str | None, precision: str) -> int:
     from tilesam.core.engine.settings import Settings
     from tilesam.gui.startup import explained_imports
 
     Settings.parse(device, limits, precision)  # A typing mistake is best answered where it was typed.
-
     with explained_imports():
         from tilesam.gui.app import run
 
-    raise typer.Exit(run(paths or [], model=model, device=device, limits=limits, precision=precision))
+    return run(paths, model=model, device=device, limits=limits, precision=precision)
+
+
+def are_only_paths(arguments: Sequence[str]) -> bool:
+    """Whether there is nothing to parse. No command has a dot or a slash in its name."""
+    return all(not word.startswith("-") and ("." in word or os.sep in word) for word in arguments)
+
+
+def open_paths(arguments: Sequence[str]) -> int:
+    def option(name: str) -> str | None:
+        return os.environ.get(f"TILESAM_{name}") or None
+
+    model, device, precision = (option(name) or "auto" for name in ("MODEL", "DEVICE", "PRECISION"))
+    try:
+        return open_window([Path(word) for word in arguments], model, device, option("LIMITS"), precision)
+    except (Exception, KeyboardInterrupt) as error:
+        return explain(error)

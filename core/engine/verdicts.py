@@ -103,7 +103,7 @@ def _device_file(info: DeviceInfo, caps: Caps) -> Path:
 
 def _listing_file() -> Path:
     variables = sorted(item for item in os.environ.items() if item[0].startswith(_DRIVER_VARIABLES))
-    registered = []
+    registered: list[tuple[str, float]] = []
     if sys.platform == "linux":
         with suppress(OSError):
             registered = sorted((path.name, path.stat().st_ctime) for path in Path("/etc/OpenCL/vendors").glob("*.icd"))

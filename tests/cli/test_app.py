@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tilesam.cli import main
 from tilesam.cli.app import run
 
 
@@ -27,6 +28,17 @@ def test_no_command_opens_the_window(opened, monkeypatch):
             {"model": "m.pt", "device": "1", "limits": "sgx544", "precision": "auto"},
         ),
     ]
+
+
+@pytest.mark.parametrize("arguments", [[], ["a.jpg", "my/photos"], ["photos"], ["a.jpg", "--device", "2"]])
+@pytest.mark.parametrize("variables", [{}, {"MODEL": "m.pt", "DEVICE": "", "LIMITS": "vc4cl", "PRECISION": "tf32"}])
+def test_the_quick_way_to_the_window_agrees_with_the_parser(opened, monkeypatch, arguments, variables):
+    monkeypatch.setattr("tilesam.core.logs.start_logging", lambda: None)
+    monkeypatch.setattr("sys.argv", ["tilesam", *arguments])
+    for name, value in variables.items():
+        monkeypatch.setenv(f"TILESAM_{name}", value)
+    assert main() == run(arguments) == 0
+    assert opened[0] == opened[1]
 
 
 @pytest.mark.parametrize(
