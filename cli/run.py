@@ -63,7 +63,7 @@ def read_array(path: Path) -> "Array":
     import numpy as np
 
     try:
-        return np.asarray(np.lib.format.open_memmap(path, "r"))  # type: ignore[no-untyped-call]
+        return np.asarray(np.lib.format.open_memmap(path, "r"))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except (ValueError, OverflowError) as error:

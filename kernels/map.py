@@ -10,7 +10,7 @@ from tilesam.core.graph.steps import Lookup, Map, Value, views_in
 from tilesam.core.graph.views import View, merge_axes
 from tilesam.core.limits import Limits
 from tilesam.kernels.expressions import c_type, conversion, expression
-from tilesam.kernels.spec import Call, Target, Variant, blocks, has_few_threads, independent
+from tilesam.kernels.spec import Argument, Call, Target, Variant, blocks, has_few_threads, independent
 
 _LONG_CHUNK = 4096
 # A work-item does so little that a GPU's pace is set by how fast it starts groups.
@@ -72,7 +72,7 @@ def _call(
     if not has_few_threads(target):
         kernel = replace(kernel, group=_GPU_GROUP)
     layout, chunk = layout_table(views), _LONG_CHUNK if has_few_threads(target) else 1
-    arguments = (rows.start, rows.stop, chunk, len(layout), layout, *views, *numbers.values())
+    arguments: tuple[Argument, ...] = (rows.start, rows.stop, chunk, len(layout), layout, *views, *numbers.values())
     return Call(kernel, (blocks(len(rows), chunk), 1, 1), arguments)
 
 

@@ -92,7 +92,8 @@ class OnRuntime:
         graph = self._model.graph
         for declared in (*graph.input, *(() if isinstance(value, np.ndarray) else graph.value_info)):
             if declared.name == name and not declared.type.HasField("tensor_type"):
-                return declared.type
+                kind: onnx.TypeProto = declared.type
+                return kind
         if isinstance(value, np.ndarray):
             return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(value.dtype), [None] * value.ndim)
         element = value[0].dtype if value and isinstance(value[0], np.ndarray) else np.dtype(np.float32)

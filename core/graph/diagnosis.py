@@ -1,7 +1,7 @@
 """Why a model does not take its inputs. A cause is only named if the model's shapes work out once it is removed."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from tilesam.core.graph.stages import Survey
 
 _USUAL_SIDES = (224, 256, 299, 384, 416, 512, 550, 640, 1024, 320, 300, 227, 128, 112, 96, 64, 32, 28)
 _MOST_CHANNELS = 4
+_OTHER_SIZE = "an input of another size than the model was traced at"
 # The work of all the trials together, in nodes. A megabyte of weights costs about as much as ten.
 _EFFORT = 30_000
 _FEWEST_TRIALS = 8
@@ -54,19 +55,36 @@ def explained(
     )
     cost = len(model.graph.node) + 10 * sum(math.prod(tensor.dims) for tensor in model.graph.initializer) // 250_000
     admitted = (guess for guess in guesses if ports[guess.name].admits(guess.shape))
-    for name, shape, cause in islice(admitted, max(_EFFORT // (cost + 10), _FEWEST_TRIALS)):
-        if _runs(model, feeds, outputs, name, shape):
-            more += f"; the likely cause is {cause}, for the shapes work out with {name!r} as {list(shape)}"
-            break
+    trials = islice(admitted, max(_EFFORT // (cost + 10), _FEWEST_TRIALS))
+    # A failure that depends on the data shows in no trial, so every guess would seem to mend it.
+    seen_in_trials = not isinstance(error, NodeError) or _shapes(model, feeds, outputs) is None
+    if seen_in_trials and (found := _best(trials, model, feeds, outputs)):
+        more += (
+            f"; the likely cause is {found.cause}, for the shapes work out with {found.name!r} as {list(found.shape)}"
+        )
     return ModelError(f"{str(error).removesuffix('.')}{more}.")
 
 
-def _runs(model: onnx.ModelProto, feeds: Mapping[str, Any], outputs: Sequence[str], name: str, shape: Shape) -> bool:
+def _shapes(model: onnx.ModelProto, feeds: Mapping[str, Any], outputs: Sequence[str]) -> list[Shape] | None:
     try:
-        Survey(model, {**feeds, name: np.broadcast_to(np.zeros((), feeds[name].dtype), shape)}, outputs)
+        return Survey(model, feeds, outputs).shapes()
     except ModelError:
-        return False
-    return True
+        return None
+
+
+def _best(
+    guesses: Iterable[_Guess], model: onnx.ModelProto, feeds: Mapping[str, Any], outputs: Sequence[str]
+) -> _Guess | None:
+    """A reshape with -1 takes some wrong sizes by making the batch larger, so one that keeps the batch is better."""
+    first = None
+    for guess in guesses:
+        stand_in = np.broadcast_to(np.zeros((), feeds[guess.name].dtype), guess.shape)
+        if (shapes := _shapes(model, {**feeds, guess.name: stand_in}, outputs)) is None:
+            continue
+        if all(shape[:1] in ((), (1,), guess.shape[:1]) for shape in shapes) or guess.cause != _OTHER_SIZE:
+            return guess
+        first = first or guess
+    return first
 
 
 def _layouts(port: Port, shape: Shape) -> Iterator[_Guess]:
@@ -91,7 +109,6 @@ def _layouts(port: Port, shape: Shape) -> Iterator[_Guess]:
 
 def _sizes(port: Port, shape: Shape, ratio: float) -> Iterator[_Guess]:
     """The same layout at other heights and widths, the likeliest first."""
-    cause = "an input of another size than the model was traced at"
     if len(shape) not in (3, 4) or 0 in shape or len(port.shape or shape) != len(shape):
         return
     declared = port.shape or [None] * len(shape)
@@ -99,7 +116,7 @@ def _sizes(port: Port, shape: Shape, ratio: float) -> Iterator[_Guess]:
     height, width = shape[first : first + 2]
     as_declared = tuple(own if isinstance(own, int) else size for own, size in zip(declared, shape, strict=True))
     if as_declared[first : first + 2] != (height, width):
-        yield _Guess(port.name, (*shape[:first], *as_declared[first : first + 2], *shape[first + 2 :]), cause)
+        yield _Guess(port.name, (*shape[:first], *as_declared[first : first + 2], *shape[first + 2 :]), _OTHER_SIZE)
     # The ratio is of areas, or of lengths along one axis, and may be either way up.
     side = math.sqrt(height * width)
     estimates = [side * ratio**power for power in (0.5, -0.5, 1, -1)] if ratio > 0 else [side]
@@ -107,4 +124,4 @@ def _sizes(port: Port, shape: Shape, ratio: float) -> Iterator[_Guess]:
     near = [round(each) + step for distance in range(64) for each in estimates for step in (distance, -distance)]
     for size in dict.fromkeys([*usual[:3], *near[:8], *usual, *near]):
         if 0 < size <= 8192 and (size, size) != (height, width):
-            yield _Guess(port.name, (*shape[:first], size, size, *shape[first + 2 :]), cause)
+            yield _Guess(port.name, (*shape[:first], size, size, *shape[first + 2 :]), _OTHER_SIZE)

@@ -226,7 +226,9 @@ class Importer:
             else:
                 operands.append(f"the {'input' if name in self._given else 'constant'} {name!r} {form}")
         upstream = {name for each in needed(self._graph.node, proto.input, self._given) for name in each.input}
-        roots = [f"{name!r} of {list(self.values[name].shape)}" for name in self._given if name in upstream]
+        roots = [
+            f"{name!r} of {list(self.values[name].shape)}" for name in self._given if name in upstream - set(makers)
+        ]
         text = f"; it is given {' and '.join(operands)}" if operands else ""
         return text + (f", starting from the input {' and '.join(roots)}" if roots else "")
 

@@ -95,9 +95,29 @@ def layer_norm(node: Node) -> Node | None:
     return None
 
 
+def _reduced(node: Node, kind: str, axes: tuple[int, ...]) -> Node | None:
+    matches = node.op == "reduce" and node.attrs["kind"] == kind and node.attrs["axes"] == axes
+    return node.inputs[0] if matches else None
+
+
+def log_of_softmax_total(node: Node) -> Node | None:
+    """log(sum(exp(x - max(x)))), with the 1 of the largest term kept out of the sum, where it would swamp the rest."""
+    axes = node.inputs[0].attrs.get("axes", ())
+    powers = _reduced(node.inputs[0], "sum", axes)
+    if not powers or powers.op != "exp" or (shifted := powers.inputs[0]).op != "sub":
+        return None
+    if _reduced(shifted.inputs[1], "max", axes) is not shifted.inputs[0]:
+        return None
+    largest = build.cast(build.elementwise("equal", shifted, 0), FLOAT)
+    ties = build.elementwise("sub", build.reduce("sum", largest, axes), 1)
+    rest = build.reduce("sum", build.elementwise("sub", powers, largest), axes)
+    return build.elementwise("log1p", build.elementwise("add", rest, ties))
+
+
 PATTERNS: Mapping[str, tuple[Callable[[Node], Node | None], ...]] = {
     "mul": (gelu,),
     "div": (gelu, layer_norm),
+    "log": (log_of_softmax_total,),
     "matmul": (attention,),
 }
 

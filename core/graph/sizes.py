@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from tilesam.core.errors import ModelError, Unsupported
-from tilesam.core.graph.nodes import Array, DType, Node, ShapeError
+from tilesam.core.graph.nodes import FLOAT, Array, DType, Node, ShapeError
 from tilesam.core.limits import GIB, MIB, size_text
 
 MAX_TENSOR_BYTES = 4 * GIB
@@ -15,7 +15,7 @@ MAX_TABLE = 1 << 24
 """Entries in a table of indices that is made while planning."""
 
 _ALWAYS_FOLDED = 32 * MIB
-_FOLDING_ALLOWANCE = 512 * MIB
+_FOLDING_ALLOWANCE = 256 * MIB
 # From 8-bit weights to floats.
 _WIDENING = 4
 
@@ -58,8 +58,8 @@ class FoldingBudget:
         self._owners: dict[int, Array] = {}
 
     def grant(self, weights: Array) -> None:
-        # Each weight may be widened, scaled and rearranged.
-        self._left += (1 + 4 * _WIDENING) * weights.nbytes
+        # Each weight may be widened, shifted, scaled and rearranged.
+        self._left += weights.nbytes + 4 * FLOAT.itemsize * weights.size
         self.spend([weights])
 
     def spend(self, values: Iterable[Array]) -> None:

@@ -15,7 +15,7 @@ import onnx
 from tilesam.core.errors import ModelError, Unsupported
 from tilesam.core.graph import build, foreign
 from tilesam.core.graph.importer import Accept, Importer, has_operator, placeholder
-from tilesam.core.graph.nodes import Array, Node, ShapeError, in_order
+from tilesam.core.graph.nodes import Array, Node, Shape, ShapeError, in_order
 from tilesam.core.graph.operators import NeedsValues
 from tilesam.core.graph.protos import label, needed, reads, stored_names
 
@@ -132,6 +132,10 @@ class Survey:
         except Unsupported as error:
             self._lacking[number] = str(error)
             self._importer.add_foreign(proto)
+
+    def shapes(self) -> list[Shape]:
+        """Of the outputs whose shapes are known."""
+        return [self._importer.values[name].shape for name in self._outputs if name in self._importer.values]
 
     def stage(self) -> Stage:
         nodes = self._importer.values

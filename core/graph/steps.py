@@ -278,7 +278,7 @@ class Resample(Step):
 
     @property
     def operations(self) -> int:
-        return 2 * self.out.size * self.taps.indices.shape[1]
+        return 2 * self.out.size * len(self.taps.indices[0])
 
     def reads(self, rows: range) -> list[Span]:
         (_, length, inner), indices = self.source.shape, self.taps.indices

@@ -141,6 +141,29 @@ def softmax_of_long_rows(g):
     return g.Softmax(g.input(300, 2), axis=0)
 
 
+@case
+def pool_and_resize_of_vectors(g):
+    pooled = g.MaxPool(_first(g, g.input(2, 5, 4, 4)), kernel_shape=[3, 2], strides=[2, 1], pads=[1, 1, 1, 0])
+    return g.Resize(pooled, "", "", [2, 4, 5, 3], mode="linear")
+
+
+@case
+def average_of_odd_channels_and_reflected_padding(g):
+    pooled = g.AveragePool(g.input(1, 3, 7), kernel_shape=[3], pads=[1, 1])
+    return g.Pad(pooled, [0, 0, 2, 0, 0, 1], mode="reflect")
+
+
+@case
+def lookup_by_the_position_of_the_largest(g):
+    return g.Gather(g.input(3, 6, 2), g.ArgMax(g.input(2, 6, 2), axis=1, select_last_index=1), axis=1)
+
+
+@case
+def grouped_convolution_with_the_tanh_form_of_gelu(g):
+    grouped = g.Conv(g.input(2, 6, 4, 5), g.weights(4, 3, 2, 2), group=2, pads=[1, 0, 0, 1])
+    return g.Gelu(g.Conv(grouped, g.weights(3, 4, 1, 1)), approximate="tanh")
+
+
 def _avoid_false_alarms():
     # pyopencl asks every device a question that only NVIDIA's answer, and expects the error.
     import_module("pyopencl.characterize").nv_compute_capability = lambda device: None

@@ -89,7 +89,7 @@ def scatter_nd(use: Use) -> Node:
 def scatter_elements(use: Use) -> Node:
     x, indices = use[0], _constant_indices(use)
     axis = build.axis_of(use.attribute("axis", 0), x.rank)
-    index = list(np.indices(indices.shape, sparse=True))
+    index: list[Array] = list(np.indices(indices.shape, sparse=True))
     index[axis] = build.from_start(indices, x.shape[axis])
     return _scattered(x, use[2], tuple(index))
 

@@ -70,9 +70,10 @@ def reshape(use: Use) -> Node:
         others = [size for size in target if size != -1]
         rest = math.prod(others)
         if not rest or x.size % rest:
+            factors = f"{'×'.join(map(str, others))} = " if len(others) > 1 else ""
             raise ShapeError(
                 f"{list(x.shape)} holds {x.size:,} values, and the target {asked} takes a multiple of "
-                f"{'×'.join(map(str, others))} = {rest:,}" + (f", which leaves {x.size % rest:,} over" if rest else ""),
+                f"{factors}{rest:,}" + (f", which leaves {x.size % rest:,} over" if rest else ""),
                 ratio=rest / max(x.size, 1),
             )
         target[target.index(-1)] = x.size // rest

@@ -1,5 +1,6 @@
 """Pools. A window is a box, so each is done one axis at a time."""
 
+import math
 from functools import partial
 
 import numpy as np
@@ -38,8 +39,12 @@ def max_pool(use: Use) -> Node:
 @operator("AveragePool")
 def average_pool(use: Use) -> Node:
     x, with_padding = use[0], use.attribute("count_include_pad", 0)
-    for axis, slide, positions in _windows(use):
-        low, high = (-slide.before, slide.source + slide.after) if with_padding else (0, slide.source)
+    windows = _windows(use)
+    # The standard does not say whether what ceil_mode adds past the padding counts as padding. Its own test, which
+    # is dilated, counts it. PyTorch, which has no dilated form, and ONNX Runtime do not.
+    overhang = math.inf if any(slide.dilation > 1 for _, slide, _ in windows) else 0
+    for axis, slide, positions in windows:
+        low, high = (-slide.before, slide.source + slide.after + overhang) if with_padding else (0, slide.source)
         counts = ((low <= positions) & (positions < high)).sum(axis=1, keepdims=True)
         x = build.resample("sum", x, axis, Taps.within(slide.source, positions, 1 / np.maximum(counts, 1)))
     return x

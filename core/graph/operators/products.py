@@ -15,7 +15,10 @@ from tilesam.core.graph.operators.registry import Use, operator
 
 @operator("MatMul", unless="integers")
 def matmul(use: Use) -> Node:
-    a, b = use[0], use[1]
+    return _product(use[0], use[1])
+
+
+def _product(a: Node, b: Node) -> Node:
     if not a.rank or not b.rank:
         raise ShapeError("a tensor of rank 0 is neither a matrix nor a vector")
     product = build.matmul(
@@ -27,18 +30,20 @@ def matmul(use: Use) -> Node:
 
 @operator("Gemm", unless="integers")
 def gemm(use: Use) -> Node:
-    def matrix(x: Node, name: str) -> Node:
-        if x.rank != 2:
-            raise ShapeError(f"{list(x.shape)} has {x.rank} axes, and a matrix has 2")
-        return build.transpose(x, (1, 0)) if use.attribute(name, 0) else x
+    def turned(x: Node, name: str) -> Node:
+        return build.move_axis(x, -1, -2) if use.attribute(name, 0) and x.rank > 1 else x
 
     def scaled(x: Node, factor: float) -> Node:
         return x if factor == 1 else build.elementwise("mul", x, factor)
 
+    # From opset 29, A may have any rank.
+    for x in (use[0], use[1]) if use.opset < 29 else (use[1],):
+        if x.rank != 2:
+            raise ShapeError(f"{list(x.shape)} has {x.rank} axes, and a matrix has 2")
     if use[0].dtype.kind != "f":
         raise Unsupported("integer products are not implemented")
     use.ignore("broadcast")
-    product = scaled(build.matmul(matrix(use[0], "transA"), matrix(use[1], "transB")), use.attribute("alpha", 1))
+    product = scaled(_product(turned(use[0], "transA"), turned(use[1], "transB")), use.attribute("alpha", 1))
     bias, beta = use.optional(2), use.attribute("beta", 1)
     return build.plus(product, scaled(bias, beta) if bias and beta else None)
 

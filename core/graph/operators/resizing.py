@@ -67,8 +67,9 @@ def resize(use: Use) -> Node:
         if axis == _Axis(axis.number, axis.source, axis.source, 1.0):
             continue
         positions = _POSITIONS[transform](np.arange(axis.result, dtype=np.float64), axis)
-        # Scales are float32, and mean the ratio that they are nearest to.
-        rounded = positions.astype(np.float32)
+        # A float32 scale stands for the ratio that it is nearest to, so its error must not tip a tie.
+        halves = np.round(2 * positions) / 2
+        rounded = np.where(np.isclose(positions, halves, rtol=2e-7, atol=2e-7), halves, positions)
         if mode == "nearest":
             nearest = _ROUNDINGS[rounding if modern else "ceil" if axis.scale < 1 else "floor"](rounded)
             x = build.pick(x, axis.number, np.clip(nearest, 0, axis.source - 1).astype(np.int64))

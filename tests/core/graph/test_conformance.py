@@ -1,0 +1,76 @@
+"""The onnx package's own node tests, through Session. Fallbacks are counted apart, and nothing may be wrong."""
+
+import re
+import warnings
+from collections import Counter
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+from onnx.backend.test.case.node import collect_testcases
+
+from tilesam.core import ModelError, Session
+from tilesam.core.graph.operators import OPERATORS
+
+# Their expected values come from NumPy's random numbers.
+RANDOM = re.compile("bernoulli|training_dropout(?!_zero_ratio)")
+# The same nodes again, spelled out as the standard defines them, which is how we run those that we have no entry for.
+SPELLED_OUT = re.compile("_expanded")
+
+
+def _array(value):
+    return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
+
+
+def _assert_same(actual, expected, rtol, atol):
+    if isinstance(expected, list | tuple):
+        for one, other in zip(actual, expected, strict=True):
+            _assert_same(one, other, rtol, atol)
+        return
+    actual, expected = np.asarray(actual), np.asarray(_array(expected))
+    assert actual.shape == expected.shape
+    assert actual.dtype == expected.dtype or expected.dtype.kind in "OU"
+    if "float" in expected.dtype.name:
+        np.testing.assert_allclose(actual.astype(np.float64), expected.astype(np.float64), rtol, atol)
+    else:
+        np.testing.assert_array_equal(actual, expected)
+
+
+def _outcome(case, sessions):
+    model, (inputs, expected) = case.model, case.data_sets[0]
+    # While one Session lives, the next shares its programs.
+    sessions[1:] = [session := Session(model)]
+    try:
+        actual = session.run(
+            None, {p.name: _array(value) for p, value in zip(session.get_inputs(), inputs, strict=False)}
+        )
+    except ModelError as error:
+        return "beyond ONNX Runtime too" if str(error).startswith("ONNX Runtime cannot") else f"wrong: {error}"
+    report = session.report
+    # ONNX Runtime's own float16 and Fourier transforms are less exact than the cases ask.
+    rtol, atol = (max(case.rtol, 3e-3), 2e-4) if report.fallbacks else (case.rtol, case.atol)
+    try:
+        _assert_same(actual, expected, rtol, atol)
+    except AssertionError as error:
+        return f"wrong: {error}"
+    return "fallback" if report.fallbacks else "OpenCL" if report.launches else "worked out while planning"
+
+
+def test_node_cases_pass_on_opencl_and_none_is_wrong(capsys):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        cases = [case for case in collect_testcases(None) if not SPELLED_OUT.search(case.name)]
+    cases, sessions = [case for case in cases if not RANDOM.search(case.name)], []
+    outcomes = {case.name: _outcome(case, sessions) for case in cases}
+    counts = Counter(outcome.partition(":")[0] for outcome in outcomes.values())
+    with capsys.disabled():
+        print(f"\nonnx {onnx.__version__} node cases: {dict(counts.most_common())}")
+    assert {name: outcome for name, outcome in outcomes.items() if outcome.startswith("wrong")} == {}
+    assert counts["OpenCL"] >= 700
+
+    def operators(*kinds):
+        return {case.model.graph.node[0].op_type for case in cases if outcomes[case.name] in kinds}
+
+    # The cases feed these their indices, and we take only constant ones.
+    never_ours = set(OPERATORS) & operators("fallback") - operators("OpenCL", "worked out while planning")
+    assert never_ours <= {"Scatter", "ScatterElements", "ScatterND"}
