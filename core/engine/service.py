@@ -24,12 +24,13 @@ from tilesam.core.errors import ModelError
 from tilesam.core.progress import OnProgress, Progress
 from tilesam.core.records import DeviceInfo, RunStats
 from tilesam.core.sam.conventions import CHANNELS, GRID, LOGITS_SIDE, SIDE
-from tilesam.core.sam.model import SamModel
+from tilesam.core.sam.model import Feeds, SamModel
 from tilesam.core.sam.query import Query
 from tilesam.core.sam.source import ModelSource, load
 
 if TYPE_CHECKING:
-    from tilesam.core.executor import Device
+    from tilesam.core.executor import Device, KernelList, Network
+    from tilesam.kernels.spec import Kernel
 
 Floats = NDArray[np.float32]
 
@@ -45,6 +46,7 @@ class Service:
     _encoder: Runner
     _decoder: Runner
     _embedding_shape: tuple[int, ...]
+    _kernel_list: "KernelList"
 
     def __init__(self) -> None:
         self.chores: deque[Callable[[OnProgress], object]] = deque([lambda _: import_module("tilesam.core.executor")])
@@ -95,6 +97,10 @@ class Service:
 
             self._model = blueprint()
         else:
+            if self._device is not None:
+                from tilesam.core.executor import KernelList
+
+                self._kernel_list = KernelList(self._device, source.fingerprint)
             self._model = load(source, progress)
         return ModelFacts(self._model.name, self._model.batches, self._model.notes)
 
@@ -122,7 +128,7 @@ class Service:
 
     def prepare(self, precision: Precision, progress: OnProgress) -> dict[str, RunStats]:
         """Get ready for an image and a first click. Returns what the encoder and the decoder plan to do."""
-        model = self._model
+        model, networks = self._model, []
         if self._device is None:
             self._encoder = RuntimeRunner(model.encoder, release_memory=True)
             self._decoder = RuntimeRunner(model.decoder, release_memory=False)
@@ -132,12 +138,17 @@ class Service:
             self._encoder = Network(self._device, model.encoder, precision=precision, frugal=True)
             progress(Progress("compile"))
             self._decoder = Network(self._device, model.decoder, steady=[model.embedding_input])
+            networks = [self._encoder, self._decoder]
         self._embedding_shape = _declared_shape(model.decoder, model.embedding_input)
         self._model = replace(model, encoder=onnx.ModelProto(), decoder=onnx.ModelProto())
         self._prepare_encoder(progress)
         self._prepare_decoder(_ONE_CLICK, False, progress)
+        plans = {"encode": self._encoder.stats, "click": self._decoder.stats}
+        if networks and not self._kernel_list.covers(_kernels_of(networks)):
+            self._rehearse_clicks(progress)
+            self._kernel_list.remember(_kernels_of(networks))
         self._expect_after(_ONE_CLICK, False)
-        return {"encode": self._encoder.stats, "click": self._decoder.stats}
+        return plans
 
     def encode(self, key: str, pixels: NDArray[np.uint8], progress: OnProgress) -> tuple[Floats, RunStats]:
         name = self._model.embedding_output
@@ -201,12 +212,24 @@ class Service:
         self._encoder.prepare(blank, [self._model.embedding_output], progress=progress)
 
     def _prepare_decoder(self, tokens: int, refined: bool, progress: OnProgress) -> None:
-        model = self._model
+        feeds = self._blank_click(tokens, refined)
+        self._decoder.prepare(feeds, self._model.decoder_outputs, fixed=self._model.fixed, progress=progress)
+
+    def _rehearse_clicks(self, progress: OnProgress) -> None:
+        """Run every kernel that a click can need, for some drivers compile at the first launch."""
+        for refined in (False, True):
+            feeds = self._blank_click(_ONE_CLICK + refined, refined)
+            self._decoder.run(feeds, self._model.decoder_outputs, fixed=self._model.fixed, progress=progress)
+
+    def _blank_click(self, tokens: int, refined: bool) -> Feeds:
         previous = np.zeros((LOGITS_SIDE, LOGITS_SIDE), np.float32) if refined else None
         query = Query(np.zeros((1, tokens, 2), np.float32), np.ones((1, tokens), np.float32), previous)
         embedding = np.zeros(self._embedding_shape, np.float32)
-        feeds = {**model.decoder_feeds(query), model.embedding_input: embedding}
-        self._decoder.prepare(feeds, model.decoder_outputs, fixed=model.fixed, progress=progress)
+        return {**self._model.decoder_feeds(query), self._model.embedding_input: embedding}
+
+
+def _kernels_of(networks: "list[Network]") -> "list[Kernel]":
+    return [kernel for network in networks for kernel in network.kernels]
 
 
 def _declared_shape(decoder: onnx.ModelProto, name: str) -> tuple[int, ...]:

@@ -3,6 +3,7 @@
 from tilesam.core.executor.device import Device, Resident
 from tilesam.core.executor.discovery import list_devices
 from tilesam.core.executor.network import Network
+from tilesam.core.executor.notes import KernelList
 from tilesam.core.executor.tuning import tune
 
-__all__ = ["Device", "Network", "Resident", "list_devices", "tune"]
+__all__ = ["Device", "KernelList", "Network", "Resident", "list_devices", "tune"]

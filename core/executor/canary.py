@@ -9,12 +9,14 @@ from tilesam.core.executor.device import Device
 from tilesam.core.executor.dispatch import Dispatch
 from tilesam.kernels.spec import Kernel
 
+CANARY = Kernel("canary", group=1)
+
 
 class Canary:
     def __init__(self, device: Device) -> None:
         self._number = secrets.randbits(30)
         self._cell = device.upload(np.array(self._number, np.int32))
-        self._dispatch = Dispatch(device, Kernel("canary", group=1), 1, (1, 1, 1), 0)
+        self._dispatch = Dispatch(device, CANARY, 1, (1, 1, 1), 0)
         self._dispatch.set(1, self._cell.buffer)
 
     def launch(self) -> None:

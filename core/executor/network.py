@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 
 from tilesam.core.errors import DeviceError
-from tilesam.core.executor.canary import Canary
+from tilesam.core.executor.canary import CANARY, Canary
 from tilesam.core.executor.device import Device, Resident
 from tilesam.core.executor.opencl import driver_errors
 from tilesam.core.executor.plan import Plan, make_plan
@@ -45,6 +45,8 @@ class Network:
         self._device, self._model, self._steady, self._frugal = device, model, tuple(steady), frugal
         self._target = Target(device.limits, device.info.compute_units, precision, device.large_tile)
         self._outputs = tuple(output.name for output in model.graph.output)
+        self.kernels: list[Kernel] = []
+        """Those that the plans so far launch, in the order of their first use."""
         self._replays: dict[Hashable, Replay] = {}
         self._scratch: list[Resident] = []
         self._canary: Canary | None = None
@@ -139,6 +141,7 @@ class Network:
         replay = self._replays.pop(key, None)
         if replay is None:
             plan = self.plan(feeds, outputs, fixed=fixed, progress=progress)
+            self.kernels = list(dict.fromkeys([*self.kernels, *(launch.kernel for launch in plan.launches), CANARY]))
             with driver_errors("setting the model up"):
                 replay = Replay(self._device, plan, self._scratch_for(plan))
         self._replays[key] = replay

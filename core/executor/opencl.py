@@ -1,6 +1,7 @@
 """The one import of pyopencl, and its errors as ours."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -12,6 +13,8 @@ from tilesam.core.errors import DeviceError
 os.environ.setdefault("PYOPENCL_NO_CACHE", "1")
 
 cl: Any = import_module("pyopencl")
+# Some drivers log every successful build.
+warnings.filterwarnings("ignore", category=cl.CompilerWarning)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Builds kernels for one device, once each, and asks the built kernel what it allows."""
 
-import warnings
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +24,7 @@ class Programs:
     def __init__(self, context: Any, handle: Any) -> None:
         self._context, self._handle = context, handle
         self._outcomes: dict[Kernel, Program | DeviceError] = {}
+        self._ahead: dict[Kernel, Future[Program]] = {}
 
     def __contains__(self, kernel: Kernel) -> bool:
         return kernel in self._outcomes
@@ -32,8 +34,9 @@ class Programs:
 
     def __getitem__(self, kernel: Kernel) -> Program:
         if kernel not in self._outcomes:
+            ahead = self._ahead.pop(kernel, None)
             try:
-                self._outcomes[kernel] = self._build(kernel)
+                self._outcomes[kernel] = ahead.result() if ahead and not ahead.cancel() else self._build(kernel)
             except DeviceError as error:
                 self._outcomes[kernel] = error
         outcome = self._outcomes[kernel]
@@ -41,10 +44,14 @@ class Programs:
             raise DeviceError(str(outcome), outcome.log)
         return outcome
 
+    def build_ahead(self, kernels: Iterable[Kernel]) -> None:
+        """Start building on a thread. Even with a warm cache, some drivers take 40 ms for each."""
+        builder = ThreadPoolExecutor(1, "tilesam-build")
+        self._ahead |= {kernel: builder.submit(self._build, kernel) for kernel in kernels if kernel not in self}
+        builder.shutdown(wait=False)
+
     def _build(self, kernel: Kernel) -> Program:
-        with driver_errors(f"building the {kernel.file} kernel"), warnings.catch_warnings():
-            # Some drivers log every successful build.
-            warnings.simplefilter("ignore", cl.CompilerWarning)
+        with driver_errors(f"building the {kernel.file} kernel"):
             program = cl.Program(self._context, kernel.source).build(["-w"])
             built, info = cl.Kernel(program, kernel.file), cl.kernel_work_group_info
             group_limit = built.get_work_group_info(info.WORK_GROUP_SIZE, self._handle)

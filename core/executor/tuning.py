@@ -1,17 +1,14 @@
 """Finds the tile that suits a GPU's products by timing a few, once for each device and driver."""
 
-import hashlib
-import json
 import math
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
-from platformdirs import user_cache_path
 
 from tilesam.core.executor.device import Device, Resident
 from tilesam.core.executor.network import Network
+from tilesam.core.executor.notes import Note
 from tilesam.core.graph.nodes import Array
 from tilesam.core.progress import OnProgress, Progress, unwatched
 from tilesam.kernels.gpu.groups import on_gpu
@@ -33,14 +30,12 @@ def tune(device: Device, progress: OnProgress = unwatched) -> None:
     avoided = {"gpu", "product/gpu"} & device.avoid
     if avoided or device.checks_memory or not on_gpu(Target(device.limits)):
         return
-    path = _cache_file(device)
-    with suppress(OSError, ValueError):
-        device.large_tile = [list(tile) for tile in LARGE_TILES].index(json.loads(path.read_bytes()))
+    note = Note(device, "tile", LARGE_TILES)
+    with suppress(ValueError):
+        device.large_tile = [list(tile) for tile in LARGE_TILES].index(note.read())
         return
     device.large_tile = choose(time_tiles(device, progress))
-    with suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(LARGE_TILES[device.large_tile]), encoding="ascii")
+    note.write(LARGE_TILES[device.large_tile])
 
 
 def choose(milliseconds: list[float]) -> int:
@@ -83,10 +78,3 @@ def _product(weights: Array) -> ModelProto:
     node = helper.make_node("MatMul", ["x", "weights"], ["y"])
     graph = helper.make_graph([node], "tuning", [x], [y], [numpy_helper.from_array(weights, "weights")])
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
-
-
-def _cache_file(device: Device) -> Path:
-    info = device.info
-    identity = repr((info.platform, info.name, info.driver, info.compute_units, LARGE_TILES))
-    name = f"tile-{hashlib.sha256(identity.encode()).hexdigest()[:32]}.json"
-    return user_cache_path("tilesam", appauthor=False) / "devices" / name

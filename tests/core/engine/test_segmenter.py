@@ -191,3 +191,16 @@ def test_a_script_needs_no_main_guard_and_loads_neither_opencl_nor_onnx(toy_mode
     command = [sys.executable, "-W", "error", tmp_path / "script.py", toy_model]
     result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path / "cwd", env=os.environ)
     assert (result.stdout, result.stderr) == ("True opencl set()\n", "")
+
+
+def test_adding_a_click_compiles_nothing(seeded_checkpoint, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    stages, previous = set(), None
+    with Segmenter(seeded_checkpoint) as sam:
+        sam.set_image(np.zeros((30, 40, 3), np.uint8))
+        for count in (1, 2, 3, 9, 30):
+            points = [(x, 5) for x in range(count)]
+            previous = sam.predict(points, previous=previous, progress=lambda progress: stages.add(progress.stage))
+        assert (sam.report.backend, sam.report.fallbacks) == ("opencl", [])
+    assert "load" in stages
+    assert "compile" not in stages
