@@ -16,6 +16,7 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # As the window does, but here NumPy is imported before it.
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 import numpy as np

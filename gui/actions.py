@@ -61,7 +61,7 @@ _SPECS = {
     "fit": _Spec("&Fit to window", "Ctrl+0", "ph.corners-out"),
     "actual_size": _Spec("&Actual size", "Ctrl+1"),
     "labelling": _Spec("&Labelling tools", "Ctrl+L", checkable=True),
-    "status": _Spec("&Device status", "Ctrl+D", checkable=True),
+    "status": _Spec("Device &status", "Ctrl+D", checkable=True),
     "next_area": _Spec("Leave or enter the photo", "F6"),
     "hover": _Spec("&Preview under the pointer", checkable=True),
     "detail": _Spec("More detail when &zoomed in", checkable=True),

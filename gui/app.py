@@ -1,5 +1,6 @@
 """Opens the window. The frame is shown first; the engine and the workbench load behind it."""
 
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ from tilesam.gui.tasks import Lane, sentence
 from tilesam.gui.window import Window
 
 if TYPE_CHECKING:
+    from tilesam.gui.state.model import Model
     from tilesam.gui.workbench import Workbench
 
 # Python's own 5 ms is how long the UI thread may wait, each time, behind a busy thread.
@@ -24,7 +26,7 @@ _SECONDS_BETWEEN_THREADS = 0.0005
 
 
 class Launch(QObject):
-    """Loads the heavy modules off the UI thread, then fills the window."""
+    """Imports the heavy modules off the UI thread: first the engine, which starts at once, then the workbench."""
 
     ready = Signal()
 
@@ -32,18 +34,29 @@ class Launch(QObject):
         super().__init__(window)
         self.workbench: Workbench | None = None
         self._window = window
+        self._model: Model | None = None
         remembered = tuple(window.preferences.model) or (model,)
         self._options = remembered if model == "auto" else (model,), device, limits or "", precision
         self._lane = Lane("launch", self)
         window.closed.connect(self._stop)
-        QTimer.singleShot(0, self, lambda: self._lane.submit(_load, self._fill, self._fail))
+        QTimer.singleShot(0, self, self._begin)
+
+    def _begin(self) -> None:
+        self._lane.submit(_import_engine, self._start_model, self._fail)
+        self._lane.submit(_import_workbench, self._fill, self._fail)
+
+    def _start_model(self, _: None) -> None:
+        from tilesam.gui.state.model import Model, Options
+
+        self._model = Model(Options(*self._options), self)
+        self._model.start()
 
     def _fill(self, _: None) -> None:
-        from tilesam.gui.state.model import Options
         from tilesam.gui.workbench import Workbench
 
+        assert self._model, "The workbench imports the engine, so it cannot have loaded without it."
         self._lane.stop()
-        self.workbench = Workbench(self._window, Options(*self._options))
+        self.workbench = Workbench(self._window, self._model)
         self.ready.emit()
 
     def _fail(self, error: Exception) -> None:
@@ -51,14 +64,19 @@ class Launch(QObject):
 
     def _stop(self) -> None:
         self._lane.stop()
-        self._lane.join(timeout=10)
+        self._lane.join()
+        if self._model and not self.workbench:
+            self._model.close()
 
 
-def _load(_: OnProgress) -> None:
+def _import_engine(_: OnProgress) -> None:
     from tilesam.core.engine.process import prestart
 
     prestart()
+    import tilesam.gui.state.model  # noqa: F401
 
+
+def _import_workbench(_: OnProgress) -> None:
     import qtawesome  # noqa: F401
 
     import tilesam.gui.workbench  # noqa: F401
@@ -84,6 +102,8 @@ def open_window(
     app.setApplicationName("TileSAM")
     app.setDesktopFileName("tilesam")
     sys.setswitchinterval(_SECONDS_BETWEEN_THREADS)
+    # Masks are drawn with many small matrix products, and BLAS threads that wait for a busy core slow them 25-fold.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     preferences = Preferences()
     theme.apply(preferences.appearance)
     window = Window(preferences)

@@ -8,6 +8,7 @@ from PySide6.QtCore import QEvent, QObject, QSize, Qt, QTimer
 from PySide6.QtGui import QAccessible, QAccessibleEvent
 from PySide6.QtWidgets import QFrame, QProgressBar, QStackedWidget, QToolButton
 
+from tilesam.core.errors import InputError
 from tilesam.core.progress import Progress
 from tilesam.gui.tasks import Task, sentence
 from tilesam.gui.theme import icon
@@ -109,6 +110,10 @@ class Notices(QObject):
 
     def error(self, error: Exception) -> None:
         self.say(sentence(error), "error")
+
+    def refusal(self, error: Exception) -> None:
+        """A slip of the hand needs no alarm, but anything else that stops a gesture does."""
+        self.say(sentence(error), "info" if isinstance(error, InputError) else "error")
 
     def watch(
         self,

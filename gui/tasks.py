@@ -17,6 +17,7 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_REPORTS = 0.05
+_SECONDS_TO_END = 5
 
 
 def sentence(error: Exception) -> str:
@@ -116,8 +117,9 @@ class Lane(QObject):
         for task in list(self._unfinished):
             task.cancel()
 
-    def join(self, timeout: float) -> None:
-        self._thread.join(timeout)
+    def join(self) -> None:
+        """Wait for the thread to end, but not for ever: decoding a huge image cannot be interrupted."""
+        self._thread.join(_SECONDS_TO_END)
 
     def _serve(self) -> None:
         while True:

@@ -19,7 +19,7 @@ from tilesam.gui.panels.selection import SelectionBar
 from tilesam.gui.panels.statusbar import StatusDock, StatusLine
 from tilesam.gui.panels.toolbar import Toolbar
 from tilesam.gui.state.loading import Loaded
-from tilesam.gui.state.model import Options
+from tilesam.gui.state.model import Model
 from tilesam.gui.state.session import Session
 from tilesam.gui.widgets import column, dock
 from tilesam.gui.window import Window
@@ -28,17 +28,16 @@ _FIRST_BRUSH_SIZE = 19
 
 
 class Workbench(QObject):
-    def __init__(self, window: Window, options: Options) -> None:
+    def __init__(self, window: Window, model: Model) -> None:
         super().__init__(window)
         self.window = window
-        self.session = session = Session(options, self)
+        self.session = session = Session(model, self)
         self.actions = actions = Actions(window)
         self.stage = Stage(session, actions, self)
         self.canvas = self.stage.canvas
 
         self.model_menu = ModelMenu(window, session, actions)
         self._model_notices = ModelNotices(window, session, actions, self.model_menu)
-        session.model.start()
         self._objects = ObjectCommands(session, actions, self.stage)
         self._cutting = CuttingCommands(window, session, actions)
         self._dataset = DatasetCommands(window, session, actions)
@@ -73,7 +72,7 @@ class Workbench(QObject):
         self.filmstrip = Filmstrip(session, actions)
         self._filmstrip_dock = dock(window, "Images", Qt.DockWidgetArea.LeftDockWidgetArea, self.filmstrip)
         self.labels = LabelPanel(session, actions, self._objects)
-        self.labels.classes.refused.connect(window.notices.error)
+        self.labels.classes.refused.connect(window.notices.refusal)
         self.labels.classes.typing_done.connect(self.canvas.setFocus)
         self._labels_dock = dock(window, "Labels", Qt.DockWidgetArea.RightDockWidgetArea, self.labels)
         self.status = StatusDock(window, session, actions)

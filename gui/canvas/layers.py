@@ -95,9 +95,9 @@ class MaskLayer(QObject):
     def clear(self) -> None:
         if self.items:
             self.items = self.shown = ()
-            self._picture, self._painter = None, _Painter()
+            self._painter = _Painter()
             self._generation += 1
-            self._canvas.update()
+            self._set_picture(None)
 
     def paint(self, painter: QPainter, viewport: Viewport) -> None:
         if self._picture is None:
@@ -109,6 +109,11 @@ class MaskLayer(QObject):
             area = QRectF(corner, QSizeF(overlay.image.size()) / viewport.ratio)
         painter.drawImage(area, overlay.image)
 
+    def _set_picture(self, picture: tuple[Patch, Overlay] | None) -> None:
+        for _, overlay in filter(None, (self._picture, picture)):
+            self._canvas.update_near(self._canvas.viewport.rect_to_widget(overlay.area), 2)
+        self._picture = picture
+
     def _redraw(self) -> None:
         if not self.items:
             return
@@ -117,7 +122,7 @@ class MaskLayer(QObject):
 
         def done(overlay: Overlay | None) -> None:
             if generation == self._generation:
-                self._picture, self.shown = (patch, overlay) if overlay else None, items
-                self._canvas.update()
+                self.shown = items
+                self._set_picture((patch, overlay) if overlay else None)
 
         self._lane.submit(lambda _: draw(items, patch, ratio), done, key=self, first=self._urgent)

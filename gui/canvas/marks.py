@@ -7,6 +7,9 @@ from tilesam.gui import theme
 from tilesam.gui.canvas.viewport import Viewport
 from tilesam.gui.state.gestures import Stroke
 
+REACH = 10
+"""How far from its centre the mark of a point extends."""
+
 _WHITE = QColor("white")
 _SHADOW = QColor(0, 0, 0, 110)
 

@@ -1,6 +1,6 @@
 """What lies over the photo: objects, found masks, the preview under the pointer, the selection and its prompt."""
 
-from PySide6.QtCore import QObject, QPointF, QRectF
+from PySide6.QtCore import QObject, QPointF, QRectF, QSizeF
 from PySide6.QtGui import QColor, QPainter
 
 from tilesam.core.document.classes import nth_colour
@@ -13,7 +13,7 @@ from tilesam.gui.canvas.pictures import Style
 from tilesam.gui.canvas.view import Canvas
 from tilesam.gui.canvas.viewport import Viewport
 from tilesam.gui.state.editor import Editor
-from tilesam.gui.state.gestures import Point
+from tilesam.gui.state.gestures import Point, Stroke
 from tilesam.gui.state.scene import Found
 from tilesam.gui.state.session import Session
 
@@ -34,12 +34,28 @@ class Overlays(QObject):
         self._asked: object = None
         self._dragged: Point | None = None
         self._dragging_box = False
+        self._under, self._depth = list[int](), 0
+        self._objects_shown: object = None
+        self._prompt, self._strokes = Clicks(), list[Stroke]()
         canvas.layers.append(self)
         session.library.shown.connect(self._start_afresh)
         session.changed.connect(self._refresh)
+        canvas.tab_pressed.connect(self._point_deeper)
 
     def point_at(self, pixel: Point | None) -> None:
         self._pointer = pixel
+        self._preview()
+
+    def found_pointed(self) -> int | None:
+        """Which found mask the pointer means: the smallest under it, or a larger one after Tab."""
+        found = self._session.editor.scene.found if self._session.editor else None
+        under = found.under(*self._pointer) if found and self._pointer else []
+        if under != self._under:
+            self._under, self._depth = under, 0
+        return under[self._depth % len(under)] if under else None
+
+    def _point_deeper(self, step: int) -> None:
+        self._depth += step
         self._preview()
 
     def dragging(self, point: Point | None, *, box: bool) -> None:
@@ -49,12 +65,9 @@ class Overlays(QObject):
             self.point_at(None)
 
     def paint(self, painter: QPainter, viewport: Viewport) -> None:
-        editor = self._session.editor
-        if editor is None or editor.scene.found:
-            return
-        for stroke in editor.waiting_strokes:
+        for stroke in self._strokes:
             marks.stroke(painter, stroke, viewport)
-        prompt = editor.prompt
+        prompt = self._prompt
         if prompt.box and not self._dragging_box:
             marks.box(painter, viewport.rect_to_widget(QRectF(QPointF(*prompt.box[:2]), QPointF(*prompt.box[2:]))))
         for point, label in zip(prompt.points, prompt.labels, strict=True):
@@ -64,7 +77,7 @@ class Overlays(QObject):
     def _start_afresh(self) -> None:
         for layer in (self.objects, self.preview, self.selection):
             layer.clear()
-        self._pointer = self._asked = None
+        self._pointer = self._asked = self._objects_shown = None
 
     def _refresh(self) -> None:
         editor = self._session.editor
@@ -72,9 +85,21 @@ class Overlays(QObject):
             return
         selection, found = editor.scene.selection, editor.scene.found
         self.selection.show([(selection.shape, SELECTED)] if selection and not found else [])
-        self.objects.show(_found_items(found) if found else self._object_items(editor))
+        objects = editor.scene.work, found, editor.picked, self._session.classes.all, selection and selection.object_id
+        if objects != self._objects_shown:
+            self._objects_shown = objects
+            self.objects.show(_found_items(found) if found else self._object_items(editor))
         self._preview()
-        self._canvas.update()
+        self._show_marks(*((Clicks(), []) if found else (editor.prompt, editor.waiting_strokes)))
+
+    def _show_marks(self, prompt: Clicks, strokes: list[Stroke]) -> None:
+        """A click repaints only its own mark: the decoder has better use for the processor just then."""
+        if prompt.box != self._prompt.box or strokes != self._strokes:
+            self._canvas.update()
+        elif prompt != self._prompt:
+            for point in {*prompt.points, *self._prompt.points}:
+                self._canvas.update_near(QRectF(self._canvas.viewport.centre_of(point), QSizeF(1, 1)), marks.REACH)
+        self._prompt, self._strokes = prompt, strokes
 
     def _object_items(self, editor: Editor) -> list[Item]:
         reopened = editor.scene.selection.object_id if editor.scene.selection else None
@@ -92,7 +117,7 @@ class Overlays(QObject):
     def _preview(self) -> None:
         editor, pixel = self._session.editor, self._pointer
         if editor and pixel and (found := editor.scene.found):
-            index = found.at(*pixel)
+            index = self.found_pointed()
             self.preview.show([] if index is None else [(found.masks[index], _POINTED)])
             return
         predict = self._session.predictor(editor.source) if editor else None

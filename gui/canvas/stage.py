@@ -1,6 +1,6 @@
 """The canvas, set up for editing: its overlays, its tools, and the request for detail when the view comes to rest."""
 
-from PySide6.QtCore import QObject, QTimer
+from PySide6.QtCore import QCoreApplication, QObject, Qt, QTimer
 
 from tilesam.gui.actions import TOOLS, Actions
 from tilesam.gui.canvas.overlays import Overlays
@@ -51,10 +51,13 @@ class Stage(QObject):
         found = editor and editor.scene.found
         chosen = next((name for name in TOOLS if self._actions[name].isChecked()), TOOLS[0])
         self.canvas.set_tool(self._keep_tool if found and chosen != "pan_tool" else self._tools[chosen])
+        # Qt drops all but the last of the movements that arrive together, which would cut a stroke's corners.
+        painting = self.canvas.tool in self._brushes
+        QCoreApplication.setAttribute(Qt.ApplicationAttribute.AA_CompressHighFrequencyEvents, not painting)
         self.overlays.previews = self._actions["hover"].isChecked()
         # Tab is claimed from the moment of a first click, or a quick hand would send the focus away.
-        selection = editor.scene.selection if editor and not found else None
-        self.canvas.wants_tab = bool(editor and editor.busy) or bool(selection and len(selection.candidates) > 1)
+        selection = editor.scene.selection if editor else None
+        self.canvas.wants_tab = bool(found or (editor and editor.busy) or (selection and len(selection.candidates) > 1))
 
     def _ask_for_detail(self) -> None:
         wanted = self._actions["detail"].isChecked() and not self.canvas.fitted

@@ -58,11 +58,12 @@ class SelectTool(Tool):
         self.leave()
 
     def leave(self) -> None:
+        if self._dragged_to is not None:
+            self._canvas.update()
         self.pointed = self._pressed_at = self._dragged_to = self._anchor = None
         self._overlays.dragging(None, box=False)
         self._overlays.point_at(None)
         self._canvas.refresh_cursor()
-        self._canvas.update()
 
     def paint(self, painter: QPainter, viewport: Viewport) -> None:
         editor = self._session.editor
@@ -193,11 +194,9 @@ class KeepTool(Tool):
         self._overlays.point_at(viewport.pixel_at(at) if viewport.covers(at) else None)
 
     def press(self, event: QMouseEvent) -> None:
-        editor, viewport = self._session.editor, self._canvas.viewport
-        if editor and editor.scene.found and viewport.covers(event.position()):
-            index = editor.scene.found.at(*viewport.pixel_at(event.position()))
-            if index is not None:
-                self._session.do(gestures.toggle_found(index))
+        self.move(event.position())
+        if (index := self._overlays.found_pointed()) is not None:
+            self._session.do(gestures.toggle_found(index))
 
     def leave(self) -> None:
         self._overlays.point_at(None)

@@ -113,6 +113,9 @@ class Canvas(QWidget):
         if not self.viewport.rect_to_widget(area).intersects(QRectF(self.rect())):
             self._look(self.viewport.centred_on(area.center()))
 
+    def update_near(self, area: QRectF, margin: float) -> None:
+        self.update((area.adjusted(-margin, -margin, margin, margin) & QRectF(self.rect())).toAlignedRect())
+
     def refresh_cursor(self) -> None:
         if self._grabbed_at is not None:
             self.setCursor(Qt.CursorShape.ClosedHandCursor)

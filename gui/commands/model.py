@@ -15,6 +15,7 @@ from tilesam.gui.actions import Actions
 from tilesam.gui.dialogs.files import ask_files, name_filter
 from tilesam.gui.state.editor import Editor
 from tilesam.gui.state.encoder import Wish
+from tilesam.gui.state.model import LOADING
 from tilesam.gui.state.session import Session
 from tilesam.gui.tasks import Task, sentence
 from tilesam.gui.widgets import without_mnemonic
@@ -111,6 +112,11 @@ class ModelNotices:
         self._model.fell_back.connect(self._tell_of_fallback)
         self._encoder.failed.connect(self._encode_failed)
         session.changed.connect(self._watch_encoder)
+        # The model was started before there was anyone to tell.
+        if self._model.failure:
+            self._model_failed(self._model.failure)
+        elif self._model.task:
+            self._watch_model(self._model.task, LOADING)
 
     def _watch_model(self, task: Task, title: str) -> None:
         def cancel() -> None:

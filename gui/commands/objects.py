@@ -80,7 +80,6 @@ class ObjectCommands:
         active = self._session.classes.active
         self._session.do(gestures.accept(active.id if active else None))
         self.pick([])
-        self._actions["labelling"].setChecked(True)
         self._actions["select_tool"].setChecked(True)
 
     def _cancel(self) -> None:

@@ -46,6 +46,7 @@ class OpeningCommands:
         self._library.opening.connect(lambda task, name: self._notices.watch(task, f"Opening {name}…"))
         self._library.opened.connect(lambda path: window.preferences.remember_opened(path))
         self._library.failed.connect(self._notices.error)
+        self._library.refused.connect(self._notices.refusal)
         self._library.shown.connect(self._remark_on)
 
     def receive(self, what: Incoming) -> None:

@@ -4,11 +4,12 @@ import os
 from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QFormLayout, QLineEdit, QWidget
+from PySide6.QtWidgets import QCheckBox, QDialog, QFormLayout, QLineEdit, QWidget
 
 from tilesam.core.document.exports import FORMATS
 from tilesam.core.document.outcome import counted
 from tilesam.gui.dialogs.files import ask_folder
+from tilesam.gui.status.parts import Picker
 from tilesam.gui.widgets import STRETCH, button, column, label, row
 
 
@@ -21,7 +22,7 @@ class ExportDialog(QDialog):
         self.setWindowTitle("Export labels")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._images_folder = folder
-        self.format = QComboBox()
+        self.format = Picker("Format")
         for name, description in FORMATS.items():
             self.format.addItem(description, name)
         self.format.setCurrentIndex(max(self.format.findData(format_name), 0))

@@ -1,5 +1,7 @@
 """The bar under the photo: what to do next, the candidate masks, and what can be done with the selection."""
 
+from functools import partial
+
 import numpy as np
 from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QIcon, QImage, QPainter, QPixmap, QResizeEvent
@@ -21,12 +23,21 @@ _NAMES = ("Part", "Object", "Whole")
 _ROOMY_CHARACTERS = 115
 
 
-def cut_out_thumbnail(candidate: Prediction, pyramid: Pyramid, room: QSize) -> QImage:
+def cut_out_thumbnail(candidate: Prediction, pyramid: Pyramid, size: QSize, dark: bool) -> QImage:
     x0, y0, x1, y1 = region = candidate.bounds or (0, 0, *pyramid.size)
-    size = QSize(x1 - x0, y1 - y0).scaled(room, Qt.AspectRatioMode.KeepAspectRatio).expandedTo(QSize(1, 1))
-    patch = Patch(region, (size.width(), size.height()))
+    fitted = QSize(x1 - x0, y1 - y0).scaled(size * 0.92, Qt.AspectRatioMode.KeepAspectRatio).expandedTo(QSize(1, 1))
+    patch = Patch(region, (fitted.width(), fitted.height()))
     alpha = np.clip(128 + 96 * candidate.render(region, patch.size), 0, 255).astype(np.uint8)
-    return to_qimage(premultiplied(np.dstack((pyramid.pixels(patch), alpha))))
+    cut = to_qimage(premultiplied(np.dstack((pyramid.pixels(patch), alpha))))
+    thumbnail = QImage(size, QImage.Format.Format_ARGB32_Premultiplied)
+    thumbnail.fill(Qt.GlobalColor.transparent)
+    with QPainter(thumbnail) as painter:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(checkerboard(dark))
+        painter.drawRoundedRect(QRectF(thumbnail.rect()), size.height() / 9, size.height() / 9)
+        painter.drawImage(thumbnail.rect().center() - cut.rect().center(), cut)
+    return thumbnail
 
 
 class Candidates(QFrame):
@@ -36,7 +47,7 @@ class Candidates(QFrame):
         super().__init__()
         self._session = session
         self._pyramid: Pyramid | None = None
-        self._shown: tuple[Prediction, ...] = ()
+        self._candidates: tuple[Prediction, ...] = ()
         self.buttons = [self._make_button(name) for name in _NAMES]
         group = QButtonGroup(self)
         for index, each in enumerate(self.buttons):
@@ -66,35 +77,31 @@ class Candidates(QFrame):
         scene = self._session.editor.scene if self._session.editor else None
         selection = scene.selection if scene and not scene.found else None
         candidates = selection.candidates if selection and len(selection.candidates) > 1 else ()
-        self.setVisible(bool(candidates))
-        for index, (each, name) in enumerate(zip(self.buttons, _NAMES, strict=True)):
-            each.setVisible(index < len(candidates))
-            if selection and index < len(candidates):
-                score = f"{min(max(candidates[index].score, 0), 1):.0%}"
-                each.setText(f"{name}\n{score}")
-                each.setToolTip(tooltip(f"{name}: the model scores this mask {score}  (Tab for the next)"))
-                each.setChecked(candidates[index] is selection.chosen)
-        if candidates != self._shown and (pyramid := self._pyramid):
-            self._shown = candidates
-            room = (_THUMBNAIL - QSize(4, 4)) * self.devicePixelRatioF()
-            self._show_thumbnails([QImage()] * len(candidates))
-            self._session.lanes.painting.submit(
-                lambda _: [cut_out_thumbnail(each, pyramid, room) for each in candidates],
-                self._show_thumbnails,
-                key=self,
-            )
+        if selection and selection.chosen in candidates:
+            self.buttons[candidates.index(selection.chosen)].setChecked(True)
+        if candidates == self._candidates:
+            return
+        self._candidates, pyramid = candidates, self._pyramid
+        if not candidates or pyramid is None:
+            self.hide()
+            return
+        size, dark = _THUMBNAIL * self.devicePixelRatioF(), theme.colours() is theme.DARK
+        # In line behind the mask itself, which is what the user is waiting to see.
+        self._session.lanes.clicks.submit(
+            lambda _: [cut_out_thumbnail(each, pyramid, size, dark) for each in candidates],
+            partial(self._show, candidates),
+            key=self,
+        )
 
-    def _show_thumbnails(self, thumbnails: list[QImage]) -> None:
-        for each, thumbnail in zip(self.buttons, thumbnails, strict=False):
-            pixmap = QPixmap(_THUMBNAIL * self.devicePixelRatioF())
-            pixmap.fill(Qt.GlobalColor.transparent)
-            with QPainter(pixmap) as painter:
-                painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-                painter.setPen(Qt.PenStyle.NoPen)
-                painter.setBrush(checkerboard(theme.colours() is theme.DARK))
-                painter.drawRoundedRect(QRectF(pixmap.rect()), pixmap.height() / 9, pixmap.height() / 9)
-                painter.drawImage(pixmap.rect().center() - thumbnail.rect().center(), thumbnail)
-            each.setIcon(QIcon(pixmap))
+    def _show(self, candidates: tuple[Prediction, ...], thumbnails: list[QImage]) -> None:
+        if candidates != self._candidates:
+            return
+        for each, name, candidate, thumbnail in zip(self.buttons, _NAMES, candidates, thumbnails, strict=False):
+            score = f"{min(max(candidate.score, 0), 1):.0%}"
+            each.setText(f" {name}\n {score}")
+            each.setToolTip(tooltip(f"{name}: the model scores this mask {score}  (Tab for the next)"))
+            each.setIcon(QIcon(QPixmap.fromImage(thumbnail)))
+        self.show()
 
 
 class SelectionBar(QFrame):
@@ -116,6 +123,7 @@ class SelectionBar(QFrame):
         content.setStretchFactor(self.hint, 1)
         content.setContentsMargins(12, 0, 12, 0)
         self.setLayout(content)
+        self.candidates.hide()
         # The bar's own width must never push the window wider as buttons come and go.
         self.setMinimumWidth(1)
 
@@ -149,9 +157,9 @@ class SelectionBar(QFrame):
     def _hint(self, editor: Editor) -> str:
         selection, found = editor.scene.selection, editor.scene.found
         if found:
-            return f"Found {len(found.masks)}. Click those that you want to keep."
+            return f"Found {len(found.masks)}. Click those to keep; Tab reaches a larger one."
         if editor.blocked:
-            return "Your clicks are kept. The mask follows as soon as the photo has been read."
+            return "Your clicks are kept. The mask follows as soon as the model is ready."
         if self._actions["brush_tool"].isChecked():
             return "Paint over what is missing. [ and ] set the size."
         if self._actions["eraser_tool"].isChecked():
@@ -163,6 +171,8 @@ class SelectionBar(QFrame):
             return "Click to add more, right click to take away."
         if editor.picked:
             return "R refines it, a number sets its class, and Delete removes it."
+        if editor.scene.work.objects and not self._actions["labelling"].isChecked():
+            return "Kept. Save the cut-out, or click another object and press Enter to add it."
         if editor.scene.work.objects:
             return "Click the next object, or Ctrl+click one to pick it."
         return "Click an object, or drag a box around it."

@@ -16,6 +16,7 @@ class StatusLine(QObject):
         super().__init__(window)
         self._session, self._canvas = session, canvas
         self.summary = StatusSummary()
+        self.summary.show_report(session.model.report)
         self.summary.clicked.connect(actions["status"].toggle)
         self.activity, self._size = ElidedLabel(kind="dim"), label(kind="dim")
         self.activity.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)

@@ -1,4 +1,4 @@
-"""The bar across the top: tools on the left, the choice of job in the middle, and that job's result on the right."""
+"""The bar across the top: tools on the left; on the right, the result of the job and the choice of job."""
 
 import math
 
@@ -40,7 +40,9 @@ class Toolbar(QToolBar):
         self.brush_size.valueChanged.connect(lambda step: self.brush_resized.emit(2 ** (step / _STEPS_PER_DOUBLING)))
         sizer = row(label("Size", "dim"), self.brush_size)
         sizer.setContentsMargins(12, 0, 0, 0)
-        self._brush_controls = self.addWidget(frame("", sizer))
+        controls = frame("", sizer)
+        controls.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
+        self._brush_controls = self.addWidget(controls)
         actions.on(smaller=lambda: self._resize_brush(-1), larger=lambda: self._resize_brush(1))
 
         spring = QWidget()

@@ -37,6 +37,8 @@ class Classes(QObject):
             self.all = self._lists[store] if self._autosave.has_unsaved_classes(store) else store.classes
             for entry in store.classes:
                 self.all, _ = self.all.adopt(entry)
+        if self.active is None and self.all:
+            self._active = self.all.entries[0]
         self.changed.emit()
 
     def activate(self, class_id: int | None) -> None:

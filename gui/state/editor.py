@@ -12,6 +12,7 @@ from PySide6.QtGui import QUndoCommand, QUndoStack
 from tilesam.core.document.images import Photo
 from tilesam.core.document.objects import Clicks
 from tilesam.core.document.store import Store
+from tilesam.core.errors import Cancelled
 from tilesam.gui.state.gestures import Ask, Edit, Gesture, Predict, Sharpen, Stroke
 from tilesam.gui.state.scene import Scene
 from tilesam.gui.tasks import Lane, Task
@@ -173,8 +174,10 @@ class Editor(QObject):
 
     def _failed(self, error: Exception) -> None:
         self._running = None
-        self._waiting.popleft()
-        self.refused.emit(error)
+        # Cancelled means that the model was replaced under the gesture, which then waits for the new one.
+        if not isinstance(error, Cancelled):
+            self._waiting.popleft()
+            self.refused.emit(error)
         self.resume()
 
     def _record(self, scene: Scene) -> None:

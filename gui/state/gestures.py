@@ -147,7 +147,7 @@ def choose(index: int | None = None, step: int = 0) -> Edit:
 
     def apply(scene: Scene) -> Scene:
         selection = scene.selection
-        if selection is None or selection.chosen is None or len(selection.candidates) < 2:
+        if scene.found or selection is None or selection.chosen is None or len(selection.candidates) < 2:
             return scene
         place = selection.candidates.index(selection.chosen) + step if index is None else index
         candidate = selection.candidates[place % len(selection.candidates)]

@@ -44,6 +44,8 @@ class Library(QObject):
     opened = Signal(Path)
     """A file or folder that the user asked for has been opened."""
     failed = Signal(Exception)
+    refused = Signal(Exception)
+    """A gesture could not be applied."""
 
     def __init__(
         self,
@@ -94,7 +96,7 @@ class Library(QObject):
         order = chain(range(self.index + 1, len(self.images)), range(self.index))
         index = next((index for index in order if self.images[index] not in self.finished), None)
         if index is None:
-            self.failed.emit(InputError("Every other image is finished."))
+            self.refused.emit(InputError("Every other image is finished."))
         else:
             self.go(index, 1)
 
@@ -124,7 +126,7 @@ class Library(QObject):
 
     def _list(self, images: list[Path]) -> _Listing:
         names = {folder: self.stores.of(image).finished_names() for folder, image in _by_folder(images).items()}
-        return _Listing(images, {folder / name for folder in names for name in names[folder]})
+        return _Listing(images, {image for image in images if image.name in names[image.parent]})
 
     def _load(
         self, read: Callable[[OnProgress], tuple[Loaded, _Listing | None]], name: str, asked: Path | None = None
@@ -161,7 +163,7 @@ class Library(QObject):
             editor = Editor(loaded.source, loaded.store, scene, self._clicks, self._predictor, self)
             editor.changed.connect(lambda: self._editor_changed(editor))
             editor.applying.connect(lambda task: self.applying.emit(editor, task))
-            editor.refused.connect(self.failed)
+            editor.refused.connect(self.refused)
             self._autosave.watch(editor)
         elif (
             editor.scene in settled and not loaded.unreadable_work and editor.scene.work.objects != loaded.work.objects

@@ -12,6 +12,7 @@ from tilesam.core.records import Fallback
 from tilesam.gui.tasks import Lane, Task
 
 _MILLISECONDS_BETWEEN_REPORTS = 400
+LOADING = "Loading the model…"
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,16 @@ class Model(QObject):
     """In the middle of the work. Those of a start or a switch are only in the report."""
     failed = Signal(Exception)
 
-    def __init__(self, lane: Lane, options: Options, parent: QObject) -> None:
+    def __init__(self, options: Options, parent: QObject) -> None:
         super().__init__(parent)
         self.options = options
         self.segmenter: Segmenter | None = None
         self.report: Report | None = None
         self.devices: list[DeviceVerdict] = []
-        self._lane = lane
-        self._task: Task | None = None
+        self.failure: Exception | None = None
+        """Why the last start or switch failed, if it did."""
+        self.lane = Lane("model", self)
+        self.task: Task | None = None
         self._switching: Task | None = None
         self._unclaimed: list[Segmenter] = []
         # Hovering can bring in a driver's fault as well as any gesture can, so the report is simply watched.
@@ -53,7 +56,7 @@ class Model(QObject):
 
     @property
     def changing(self) -> bool:
-        return self._task is not None and not self._task.finished
+        return self.task is not None and not self.task.finished
 
     def start(self, options: Options | None = None) -> None:
         wanted = options or self.options
@@ -71,7 +74,7 @@ class Model(QObject):
             if old:
                 self._unclaimed.append(old)
 
-        self._change("Loading the model…", build, claim)
+        self._change(LOADING, build, claim)
 
     def switch(self, **changes: str) -> None:
         """Change the device, the limits or the precision. Embeddings, and so all open work, stay valid."""
@@ -85,13 +88,13 @@ class Model(QObject):
             segmenter.switch(device=wanted.device, limits=wanted.limits, precision=wanted.precision, progress=progress)
 
         self._change("Switching the device…", switch, lambda _: setattr(self, "options", wanted))
-        self._switching = self._task
+        self._switching = self.task
 
     def cancel(self) -> None:
-        if self._task and self.changing:
-            self._task.cancel()
+        if self.task and self.changing:
+            self.task.cancel()
             # A switch gives up the old device before the new one is ready.
-            if self._task is self._switching:
+            if self.task is self._switching:
                 self.switch()
 
     def check_again(self) -> None:
@@ -102,20 +105,27 @@ class Model(QObject):
 
     def close(self) -> None:
         self._watch.stop()
+        self.lane.stop()
+        self.lane.join()
         if self.segmenter:
             self.segmenter.close()
         self._close_unclaimed()
 
     def _change(self, title: str, work: Callable[[OnProgress], None], done: Callable[[None], object]) -> None:
-        if self._task:
-            self._task.cancel()
-        self._task = self._lane.submit(work, done, self.failed.emit)
-        self._task.when_ended(self._settle)
-        self.working.emit(self._task, title)
+        if self.task:
+            self.task.cancel()
+        self.failure = None
+        self.task = self.lane.submit(work, done, self._fail)
+        self.task.when_ended(self._settle)
+        self.working.emit(self.task, title)
+
+    def _fail(self, error: Exception) -> None:
+        self.failure = error
+        self.failed.emit(error)
 
     def _settle(self) -> None:
         # A start that was cancelled too late has left a worker behind, and so has a model that was replaced.
-        self._lane.submit(lambda _: self._close_unclaimed())
+        self.lane.submit(lambda _: self._close_unclaimed())
         self._read_report()
         self._list_devices()
         self.settled.emit()
@@ -126,7 +136,7 @@ class Model(QObject):
             self.reported.emit()
 
         if self.segmenter:
-            self._lane.submit(self.segmenter.devices, keep, key="devices")
+            self.lane.submit(self.segmenter.devices, keep, key="devices")
 
     def _look_for_fallbacks(self) -> None:
         if self.report is None or self.changing:

@@ -61,9 +61,9 @@ class Found:
     scores: tuple[float, ...]
     kept: frozenset[int] = frozenset()
 
-    def at(self, x: float, y: float) -> int | None:
-        """The smallest mask under a point."""
-        return next((index for index in reversed(range(len(self.masks))) if self.masks[index].contains(x, y)), None)
+    def under(self, x: float, y: float) -> list[int]:
+        """The masks under a point, smallest first."""
+        return [index for index in reversed(range(len(self.masks))) if self.masks[index].contains(x, y)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,11 +11,10 @@ from tilesam.gui.state.editor import Editor, Source
 from tilesam.gui.state.encoder import Encoder, Wish
 from tilesam.gui.state.gestures import Ask, Gesture, Sharpen
 from tilesam.gui.state.library import Library
-from tilesam.gui.state.model import Model, Options
+from tilesam.gui.state.model import Model
 from tilesam.gui.state.predictor import Predictor, detail_region
 from tilesam.gui.tasks import Lane
 
-_SECONDS_TO_END_A_THREAD = 2
 _MILLISECONDS_BETWEEN_LOOKS = 20
 
 
@@ -23,7 +22,6 @@ class Lanes:
     """One thread for each kind of work, so that no kind waits behind another."""
 
     def __init__(self, parent: QObject) -> None:
-        self.model = Lane("model", parent)
         self.encoding = Lane("encoding", parent)
         self.clicks = Lane("clicks", parent)
         self.painting = Lane("painting", parent)
@@ -40,10 +38,10 @@ class Session(QObject):
     changed = Signal()
     """Anything that the window shows of the image on screen may have changed."""
 
-    def __init__(self, options: Options, parent: QObject) -> None:
+    def __init__(self, model: Model, parent: QObject) -> None:
         super().__init__(parent)
         self.lanes = lanes = Lanes(self)
-        self.model = Model(lanes.model, options, self)
+        self.model = model
         self.encoder = Encoder(lanes.encoding, self.model, self)
         self.autosave = Autosave(lanes.saving, self)
         self.library = Library(lanes.files, lanes.clicks, self.autosave, self.predictor, self)
@@ -66,7 +64,7 @@ class Session(QObject):
 
     @property
     def idle(self) -> bool:
-        return not self.autosave.busy and all(lane.idle for lane in self.lanes.all)
+        return not self.autosave.busy and all(lane.idle for lane in (self.model.lane, *self.lanes.all))
 
     @property
     def saving(self) -> bool:
@@ -120,9 +118,9 @@ class Session(QObject):
         self.encoder.want([])
         for lane in self.lanes.all:
             lane.stop()
-        for lane in self.lanes.all:
-            lane.join(_SECONDS_TO_END_A_THREAD)
         self.model.close()
+        for lane in self.lanes.all:
+            lane.join()
 
     def _sharpen(self) -> None:
         """Draw the selection again once a region is encoded, unless that would cost the user a redo."""

@@ -107,6 +107,7 @@ def test_drop_a_photo_click_and_save_the_cut_out(x_display, start, photo, tmp_pa
     assert list(photo.parent.iterdir()) == [photo]
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
 def test_label_a_folder_survive_a_kill_and_export(x_display, start, folder):
     def saved(name):
         return Store(folder).load(folder / name, SIZE)

@@ -12,7 +12,7 @@ def lane(qapp):
     lane = Lane("test", qapp)
     yield lane
     lane.stop()
-    lane.join(10)
+    lane.join()
     lane.deleteLater()
 
 

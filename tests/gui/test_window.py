@@ -1,6 +1,8 @@
 import base64
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -25,6 +27,15 @@ def test_a_drop_copies_and_never_moves_whatever_the_name(sit_down, segmenter, tm
     assert user.drop(path).dropAction() == Qt.DropAction.CopyAction
     assert user.settle().editor.photo.path == path
     assert user.window.windowHandle().title() == "100% [*] <b>.PNG — TileSAM"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux allows names that are not text")
+def test_a_name_in_an_old_encoding(sit_down, segmenter, folder):
+    path = (folder / "a.png").rename(folder / os.fsdecode(b"a caf\xe9.png"))
+    user = sit_down(folder).settle()
+    user.click(ON_DISC)
+    user.press("Return")
+    assert user.settle().notices == "" and Path(f"{path}.tilesam.json").exists()
 
 
 @pytest.mark.parametrize("kind", ["bytes", "named bytes", "bitmap", "data address"])

@@ -53,7 +53,7 @@ def test_the_preview_goes_when_the_pointer_leaves(user):
 def test_tab_and_thumbnails_choose_among_three_candidates(user):
     user.click(ON_DISC)
     buttons = user.settle().bench.selection_bar.candidates.buttons
-    assert [each.isVisible() for each in buttons] == [True] * 3 and buttons[1].text() == "Object\n97%"
+    assert [each.isVisible() for each in buttons] == [True] * 3 and buttons[1].text().split() == ["Object", "97%"]
     user.press("Tab")
     assert iou(user.settle().selection.mask, DISC | BAR) > 0.95 and buttons[2].isChecked()
     buttons[0].click()

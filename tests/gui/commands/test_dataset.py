@@ -6,8 +6,11 @@ from PIL import Image
 
 from support.shapes import DISC, ON_DISC, ON_RING, RING, iou, shapes
 from support.user import wait_until
+from tilesam.core.document.masks import Mask
 from tilesam.core.progress import Progress
 from tilesam.gui.dialogs.export import ExportDialog
+from tilesam.gui.state import gestures
+from tilesam.gui.state.scene import Found
 
 
 def test_the_user_keeps_some_of_everything(user):
@@ -19,6 +22,14 @@ def test_the_user_keeps_some_of_everything(user):
     user.press("Return")
     ring, disc = sorted(user.settle().objects, key=lambda item: -item.mask.box[0])
     assert iou(disc.mask, DISC) > 0.93 and iou(ring.mask, RING) > 0.93 and user.editor.scene.found is None
+
+
+def test_tab_reaches_a_found_mask_that_lies_under_a_smaller_one(user):
+    user.session.do(gestures.offer(Found((Mask.from_array(DISC | RING), Mask.from_array(DISC)), (0.9, 0.9))))
+    user.hover(ON_DISC)
+    user.press("Tab")
+    user.click(ON_DISC)
+    assert user.settle().editor.scene.found.kept == {0}
 
 
 def test_segment_everything_can_be_cancelled(user, segmenter):

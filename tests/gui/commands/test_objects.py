@@ -18,12 +18,12 @@ def names(user):
     return [row.name for row in user.settle().bench.labels.objects.list.rows]
 
 
-def test_the_labelling_tools_appear_only_with_the_first_object(user):
-    user.click(ON_DISC)
+def test_the_labelling_tools_appear_only_when_asked_for(user):
+    add(user, ON_RING).click(ON_DISC)
     bench = user.settle().bench
     assert not any(each.isVisible() for each in (bench.labels, bench.filmstrip, bench.selection_bar.accept))
-    user.press("Return")
-    assert user.settle().bench.labels.isVisible()
+    user.press("Ctrl+L")
+    assert bench.labels.isVisible() and bench.selection_bar.accept.isVisible()
 
 
 def test_number_keys_set_the_class_of_what_comes_next_and_of_what_is_picked(user):
@@ -78,6 +78,7 @@ def test_a_saved_object_can_be_reopened_and_refined(user, sit_down, segmenter, p
 
 
 def test_the_list_hides_picks_and_deletes(user):
+    user.press("Ctrl+L")
     rows = add(user, ON_DISC, ON_RING).bench.labels.objects.list
     first, second = (rows.visualRect(rows.model().index(place)) for place in (0, 1))
     assert user.colour_at(ON_DISC) != RED
