@@ -20,6 +20,13 @@ class Program:
     """Work that one launch can be given without running long. It starts at what a very slow GPU manages."""
 
 
+def _options(handle: Any) -> list[str]:
+    """A GPU's division may be 2.5 ulp out unless we ask, which moves quotients that a model then rounds."""
+    offered = handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT
+    exact = offered and handle.type & cl.device_type.GPU and not handle.version.startswith("OpenCL 1.1")
+    return ["-w", "-cl-fp32-correctly-rounded-divide-sqrt"] if exact else ["-w"]
+
+
 class Programs:
     def __init__(self, context: Any, handle: Any) -> None:
         self._context, self._handle = context, handle
@@ -52,7 +59,7 @@ class Programs:
 
     def _build(self, kernel: Kernel) -> Program:
         with driver_errors(f"building the {kernel.file} kernel"):
-            program = cl.Program(self._context, kernel.source).build(["-w"])
+            program = cl.Program(self._context, kernel.source).build(_options(self._handle))
             built, info = cl.Kernel(program, kernel.file), cl.kernel_work_group_info
             group_limit = built.get_work_group_info(info.WORK_GROUP_SIZE, self._handle)
             local_bytes = built.get_work_group_info(info.LOCAL_MEM_SIZE, self._handle)

@@ -9,6 +9,7 @@ import pytest
 
 from support import gpu_cases
 from support.opencl import Graph, check, device_like
+from tilesam.core.executor.opencl import cl
 from tilesam.kernels.gpu import product
 from tilesam.kernels.gpu.tiles import LARGE_TILES, SMALL_TILE, TENSOR_SPEEDS
 
@@ -52,6 +53,14 @@ def test_bands_that_start_anywhere(precision):
     stats = check(g.model(result), g.feeds, device, precision, gpu_cases.TOLERANCES[precision])
     assert any("bands" in note for note in stats.adaptations)
     assert {"depthwise/gpu", "normalize/gpu"} <= stats.variants
+
+
+@pytest.mark.parametrize("precision", ["float32"])
+def test_division_is_exact_where_the_device_offers_it(precision):
+    device, g = device_like(), Graph()
+    if not device.context.devices[0].single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
+        pytest.skip("The device does not offer it")
+    check(g.model(g.Div(g.input(1000), g.input(1000))), g.feeds, device, precision, tolerance=0)
 
 
 @pytest.mark.skipif(not shutil.which("oclgrind"), reason="Oclgrind is not installed")
