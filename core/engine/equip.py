@@ -35,19 +35,20 @@ def equip(worker: WorkerProcess, ladder: Ladder, source: ModelSource, wanted: st
     """`wanted` is auto, float32 or tf32. Even tf32 is only used once it has matched float32."""
     rung = ladder.rung
     loading = Progress("load", detail=f"Reading {source.name}")
-    if rung.info is not None:
+    has_driver = rung.info is not None
+    if has_driver:
         worker.call("tune", progress=progress, waiting=Progress("check"))
     try:
-        model: ModelFacts = worker.call("load", source, progress=progress, waiting=loading, deadline=False)
+        model: ModelFacts = worker.call("load", source, progress=progress, waiting=loading, deadline=has_driver)
     except Fault as fault:
-        if fault.kind in ("killed", "memory"):
-            raise
-        # No driver takes part in reading a model, so no other rung would do better.
-        raise ModelError(f"{source.name} could not be read, and may be damaged.") from fault
+        # A driver builds kernels while the model is read, so with one a crash need not be the model's fault.
+        if fault.kind == "bug" or (fault.kind == "crash" and not has_driver):
+            raise ModelError(f"{source.name} could not be read, and may be damaged.") from fault
+        raise
 
     def prepared(precision: Precision) -> Equipment:
         waiting = Progress("compile") if rung.info else loading
-        plans = worker.call("prepare", precision, progress=progress, waiting=waiting, deadline=rung.info is not None)
+        plans = worker.call("prepare", precision, progress=progress, waiting=waiting, deadline=has_driver)
         return Equipment(rung, model, precision, plans)
 
     if wanted == "float32" or rung.avoid >= TENSOR:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import onnx
 
 _TICK_SECONDS = 0.03
+_FATAL_ONLY = 4  # Its errors reach the user as our own, and need not be printed too.
 
 
 class Runner(Protocol):
@@ -49,7 +50,7 @@ class RuntimeRunner:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
-        options.log_severity_level = 3
+        options.log_severity_level = _FATAL_ONLY
         options.enable_mem_pattern = not release_memory
         # Two sessions take turns on the same cores.
         options.add_session_config_entry("session.force_spinning_stop", "1")
@@ -82,6 +83,7 @@ class RuntimeRunner:
         import onnxruntime
 
         options = onnxruntime.RunOptions()
+        options.log_severity_level = _FATAL_ONLY
         if self._release_memory:
             options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
         running = self._thread.submit(self._session.run, list(outputs), dict(feeds), options)

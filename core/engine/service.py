@@ -3,9 +3,11 @@
 import ctypes
 import gc
 import platform
+import threading
 import time
 from collections import OrderedDict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -20,7 +22,7 @@ from tilesam.core.engine.ladder import Rung
 from tilesam.core.engine.messages import ModelFacts
 from tilesam.core.engine.report import Precision
 from tilesam.core.engine.runners import Runner, RuntimeRunner
-from tilesam.core.errors import ModelError
+from tilesam.core.errors import Cancelled, ModelError
 from tilesam.core.progress import OnProgress, Progress
 from tilesam.core.records import DeviceInfo, RunStats
 from tilesam.core.sam.conventions import CHANNELS, GRID, LOGITS_SIDE, SIDE
@@ -38,6 +40,7 @@ Floats = NDArray[np.float32]
 _KEPT_EMBEDDINGS = 3
 _SLOWEST_STEPS = 8
 _STATS_SECONDS = 0.02
+_HEARTBEAT_SECONDS = 1
 _ONE_CLICK = 2  # Tokens: a click and its padding, or the two corners of a box.
 
 
@@ -101,7 +104,8 @@ class Service:
                 from tilesam.core.executor import KernelList
 
                 self._kernel_list = KernelList(self._device, source.fingerprint)
-            self._model = load(source, progress)
+            with _heartbeat(Progress("load", detail=f"Reading {source.name}"), progress):
+                self._model = load(source)
         return ModelFacts(self._model.name, self._model.batches, self._model.notes)
 
     def compare_precisions(self, pixels: NDArray[np.uint8], progress: OnProgress) -> float:
@@ -230,6 +234,25 @@ class Service:
 
 def _kernels_of(networks: "list[Network]") -> "list[Kernel]":
     return [kernel for network in networks for kernel in network.kernels]
+
+
+@contextmanager
+def _heartbeat(update: Progress, progress: OnProgress) -> Iterator[None]:
+    """Reading a model may take any time. Only a driver that hangs on another thread, in Python's lock, stops this."""
+    done = threading.Event()
+
+    def beat() -> None:
+        with suppress(Cancelled):
+            while not done.wait(_HEARTBEAT_SECONDS):
+                progress(update)
+
+    thread = threading.Thread(target=beat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
 
 
 def _declared_shape(decoder: onnx.ModelProto, name: str) -> tuple[int, ...]:

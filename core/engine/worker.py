@@ -7,6 +7,7 @@ import time
 import traceback
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from multiprocessing import connection
 from typing import TYPE_CHECKING, NoReturn
 
@@ -73,7 +74,8 @@ class Server:
             if self._channels[lane].has_message():
                 self._receive(lane)
                 raise Cancelled
-            self._send(lane, update)
+            # The executor names a kernel's file, which means nothing to a user.
+            self._send(lane, replace(update, detail="Compiling kernels") if update.stage == "compile" else update)
             if lane == Lane.MAIN:
                 self._give_way()
 

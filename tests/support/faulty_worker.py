@@ -47,7 +47,7 @@ def strike(place, kernel=None):
     match fault["kind"]:
         case "crash":
             os.write(2, b"driver: assertion failed\n")
-            signal.signal(signal.SIGSEGV, signal.SIG_DFL)
+            ctypes.CDLL(None).signal(int(signal.SIGSEGV), None)  # PoCL's own handler would swallow it.
             signal.raise_signal(signal.SIGSEGV)
         case "hang":
             ctypes.PyDLL(None).sleep(600)  # With Python's lock held, as pyopencl holds it for a launch.

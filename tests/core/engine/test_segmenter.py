@@ -6,6 +6,7 @@ import threading
 import numpy as np
 import psutil
 import pytest
+from onnx.numpy_helper import from_array
 from PIL import Image
 
 from support.drivers import iou, two_shapes
@@ -159,12 +160,14 @@ def test_a_model_that_opencl_cannot_run_goes_to_onnx_runtime(tmp_path, sam):
     encoder = toy_encoder()
     encoder.graph.node[-1].output[0] = "exact"
     encoder.graph.node.add(op_type="DynamicQuantizeLinear", input=["exact"], output=["codes", "scale", "zero"])
-    encoder.graph.node.add(op_type="DequantizeLinear", input=["codes", "scale", "zero"], output=["image_embeddings"])
+    encoder.graph.initializer.append(from_array(np.eye(3, dtype=np.uint8).reshape(3, 3, 1, 1), "same"))
+    encoder.graph.node.add(op_type="ConvInteger", input=["codes", "same", "zero"], output=["sums"])
+    encoder.graph.node.add(op_type="DequantizeLinear", input=["sums", "scale"], output=["image_embeddings"])
     with Segmenter(write_toy(tmp_path / "quantised", encoder)) as quantised:
         quantised.set_image(IMAGE)
         assert iou(quantised.predict([ON_SQUARE]).mask, SQUARE) > 0.95
         assert quantised.report.backend == "onnxruntime"
-        assert "Quantize" in quantised.report.fallbacks[0].why
+        assert "ConvInteger" in quantised.report.fallbacks[0].why
         with pytest.raises(InputError, match="another model"):
             quantised.predict([ON_SQUARE], embedding=sam.encode(IMAGE))
 

@@ -102,7 +102,7 @@ def test_a_fault_at_the_start_is_one_step(strictly, toy_model, fault):
 
 @pytest.mark.parametrize("fault", ["crash", "hang", "out-of-memory", "wrong-results"])
 def test_a_fault_in_mid_run(strictly, standin, fault):
-    # More launches than the check takes, and fewer than the encoder does.
+    # More launches than the check takes, and fewer than the first mask does.
     outcome = strictly("plain", standin, STRICT_FAULT=fault, STRICT_FAULT_AFTER="90")
     tuned, portable = outcome.report["fallbacks"]
     assert "portable kernels" in tuned["instead"]

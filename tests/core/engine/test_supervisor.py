@@ -109,6 +109,15 @@ def test_the_whole_ladder_in_mid_run_with_one_record_a_step(driver, impatient, t
         assert all(cause in each.why for cause, each in zip(causes, sam.report.fallbacks, strict=True))
 
 
+@pytest.mark.parametrize(("kind", "cause"), [("crash", "crashed"), ("hang", "hung")])
+def test_a_compiler_that_fails_on_a_later_start_is_not_taken_for_a_bad_model(driver, impatient, toy_model, kind, cause):
+    with Segmenter(toy_model) as sam:
+        driver.fail(kind, "build", tuned_only=True)
+        sam.switch(device="auto")
+        assert steps(sam) == [(TUNED, PORTABLE)]
+        assert cause in sam.report.fallbacks[0].why
+
+
 def test_values_that_are_not_finite_are_caught(driver, toy_model):
     with Segmenter(toy_model) as sam:
         driver.fail("nan", "result", tuned_only=True)
