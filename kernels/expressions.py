@@ -121,11 +121,18 @@ _PAIR_FROM_FLOAT = f"{{0}} < 0 ? {_PAIR_NEGATED.format(f'({_PAIR_OF_SIZE})')} : 
 _PAIR_TO_FLOAT = "(int){0}.y == (int){0}.x >> 31 ? (float)(int){0}.x : (int){0}.y * 4294967296.0f + {0}.x"
 
 
+class _Lacking(Unsupported):
+    """Made from a clause, which the importer completes with the node. On its own it reads as a sentence."""
+
+    def __str__(self) -> str:
+        return f"The OpenCL executor cannot run this model: {self.args[0]}."
+
+
 def c_type(dtype: DType, limits: Limits) -> str:
     if dtype.name == "int64" and not limits.int64:
         return PAIR
     if dtype.name not in _TYPES or (dtype.itemsize == 8 and not limits.int64):
-        raise Unsupported(f"{dtype} values are not implemented" + (" on this device" if dtype.name in _TYPES else ""))
+        raise _Lacking(f"{dtype} values are not implemented" + (" on this device" if dtype.name in _TYPES else ""))
     return _TYPES[dtype.name]
 
 
@@ -133,9 +140,7 @@ def expression(op: str, operands: Sequence[str], dtype: DType, limits: Limits) -
     """`operands` are names of variables, and `dtype` is the type of the last of them."""
     table = _PAIRS if c_type(dtype, limits) == PAIR else {"f": _FLOAT, "i": _SIGNED}.get(dtype.kind, _UNSIGNED)
     if op not in table:
-        raise Unsupported(
-            f"'{op}' is not implemented for {dtype} values" + (" on this device" if table is _PAIRS else "")
-        )
+        raise _Lacking(f"'{op}' is not implemented for {dtype} values" + (" on this device" if table is _PAIRS else ""))
     return table[op].format(*operands, bits=8 * dtype.itemsize)
 
 
@@ -151,6 +156,13 @@ def conversion(operand: str, source: DType, result: DType, limits: Limits) -> st
 
 def require_kernel(node: Node, limits: Limits) -> None:
     """Raises Unsupported unless a kernel can compute the node within these limits."""
+    try:
+        _require_kernel(node, limits)
+    except _Lacking as error:
+        raise Unsupported(*error.args) from None
+
+
+def _require_kernel(node: Node, limits: Limits) -> None:
     for each in (node, *node.inputs):
         c_type(each.dtype, limits)
     if node.size >= 1 << 31:

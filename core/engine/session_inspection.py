@@ -54,7 +54,8 @@ def assumed_shape(port: Port) -> Shape:
 def describe_model(name: str, model: onnx.ModelProto) -> Iterator[str]:
     interface, operators = Interface(model.graph), Counter(map(operator_of, model.graph.node))
     maker = f", made by {model.producer_name} {model.producer_version}".rstrip() if model.producer_name else ""
-    yield f"{name}: opset {opset_of(model)}, {operators.total():,} nodes, {size_text(stored_bytes(model))}{maker}"
+    size = f"{operators.total():,} nodes, {size_text(stored_bytes(model))}"
+    yield _printable(f"{name}: opset {opset_of(model)}, {size}{maker}")
     for title, ports in (("Inputs", interface.inputs), ("Outputs", interface.outputs)):
         yield from _section(title, [f"{port.name}  {port.dtype or port.type} {port.shape_text}" for port in ports])
     yield from _section("Operators", _counted(operators))
@@ -192,6 +193,9 @@ def _counted(counts: Counter[str]) -> list[str]:
 
 
 def _section(title: str, lines: Sequence[str]) -> list[str]:
-    # Names come from the file, and must not steer the terminal.
-    printable = ("".join(each if each.isprintable() else repr(each)[1:-1] for each in line) for line in lines)
-    return ["", title, *(f"  {line}" for line in printable)] if lines else []
+    return ["", title, *(f"  {_printable(line)}" for line in lines)] if lines else []
+
+
+def _printable(line: str) -> str:
+    """Names come from the file, and must not steer the terminal."""
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in line)

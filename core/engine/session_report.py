@@ -46,23 +46,25 @@ def make_report(model: str, ladder: Ladder, account: Account, timings_ms: dict[s
 
 
 def gap_fallbacks(gaps: Iterable[Gap]) -> list[Fallback]:
-    """One record for all the nodes that share an operator and a reason."""
-    groups: dict[tuple[str, str], list[onnx.NodeProto]] = {}
+    """One record for all the nodes that share a reason."""
+    groups: dict[str, list[onnx.NodeProto]] = {}
     for node, why in gaps:
-        groups.setdefault((operator_of(node), why), []).append(node)
+        groups.setdefault(why, []).append(node)
     return [
         Fallback(
             what=f"OpenCL for {_nodes_text(nodes)}",
             why=f"{why[0].upper()}{why[1:]}.",
             instead=f"{ONNX_RUNTIME}, for {'that node' if len(nodes) == 1 else 'those nodes'}",
         )
-        for (_, why), nodes in groups.items()
+        for why, nodes in groups.items()
     ]
 
 
 def _nodes_text(nodes: Sequence[onnx.NodeProto]) -> str:
     if len(nodes) == 1:
         return label(nodes[0])
+    if len(operators := sorted(set(map(operator_of, nodes)))) > 1:
+        return f"{len(nodes)} nodes ({', '.join(operators)})"
     names = ", ".join(repr(name_of(node)) for node in nodes[:_NAMED]) + (", ..." if len(nodes) > _NAMED else "")
     return f"{len(nodes)} {operator_of(nodes[0])} nodes ({names})"
 

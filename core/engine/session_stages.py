@@ -13,6 +13,7 @@ from tilesam.core.engine.runners import RuntimeRunner
 from tilesam.core.errors import ModelError
 from tilesam.core.graph.importer import NodeError
 from tilesam.core.graph.protos import part_of
+from tilesam.core.graph.sizes import MAX_RANK
 from tilesam.core.graph.stages import Gap, Stage, Survey
 from tilesam.core.progress import OnProgress
 from tilesam.core.records import RunStats
@@ -91,11 +92,14 @@ class OnRuntime:
     def _type_of(self, name: str, value: Any) -> onnx.TypeProto:
         graph = self._model.graph
         for declared in (*graph.input, *(() if isinstance(value, np.ndarray) else graph.value_info)):
-            if declared.name == name and not declared.type.HasField("tensor_type"):
+            if declared.name == name:
                 kind: onnx.TypeProto = declared.type
                 return kind
         if isinstance(value, np.ndarray):
-            return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(value.dtype), [None] * value.ndim)
+            # Open sizes let one session serve every run, but its inference takes a shape of open length for empty.
+            is_shape = value.ndim == 1 and value.dtype == np.int64 and value.size <= MAX_RANK
+            shape = value.shape if is_shape else [None] * value.ndim
+            return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(value.dtype), shape)
         element = value[0].dtype if value and isinstance(value[0], np.ndarray) else np.dtype(np.float32)
         return helper.make_sequence_type_proto(
             helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(element), None)

@@ -97,9 +97,9 @@ def _layouts(port: Port, shape: Shape) -> Iterator[_Guess]:
         for batch in [shape[:1]] if len(shape) == 4 else [(), (1,)]:
             also = " and a missing batch axis" if len(batch) + 3 > len(shape) else ""
             a, b, c = shape[-3:]
-            if c < min(a, b):
+            if c < min(a, b) or not port.admits(shape):
                 yield _Guess(port.name, (*batch, c, a, b), f"channels-last data for a channels-first input{also}")
-            if a < min(b, c):
+            if a < min(b, c) or not port.admits(shape):
                 yield _Guess(port.name, (*batch, b, c, a), f"channels-first data for a channels-last input{also}")
     declared = port.shape[0] if port.shape else None
     for size in dict.fromkeys([declared if isinstance(declared, int) else 1, 1, 2]) if len(shape) > 1 else ():

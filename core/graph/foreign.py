@@ -19,25 +19,39 @@ _RANDOM = ("Bernoulli", "Dropout", "Multinomial", "Random")
 # The sizes of their results cannot be inferred, but are bounded by those of their inputs.
 _SELECTING = ("Compress", "NonMaxSuppression", "NonZero", "Unique")
 _LONGEST_SHAPE = 64
+_OBJECTIONS = (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, RuntimeError, ValueError)
 
 
-def result_forms(proto: onnx.NodeProto, operands: Sequence[Node | None], opset: int) -> dict[str, Form]:
-    """Of the results whose shapes the standard can infer."""
+def _inferred(proto: onnx.NodeProto, operands: Sequence[Node | None], opset: int) -> dict[str, onnx.TypeProto]:
     schema = schema_of(proto, opset)
     if schema is None or any(subgraphs(proto)):
         return {}
     given = {name: node for name, node in zip(proto.input, operands, strict=True) if node}
     small = {name: node.value for name, node in given.items() if node.value is not None and node.size <= _LONGEST_SHAPE}
+    return onnx.shape_inference.infer_node_outputs(
+        schema,
+        proto,
+        {name: type_of(node) for name, node in given.items()},
+        {name: numpy_helper.from_array(value) for name, value in small.items()},
+        opset_imports=[helper.make_opsetid("", opset)],
+    )
+
+
+def objection(proto: onnx.NodeProto, operands: Sequence[Node | None], opset: int) -> str | None:
+    """What the onnx package finds wrong with the node."""
     try:
-        types = onnx.shape_inference.infer_node_outputs(
-            schema,
-            proto,
-            {name: type_of(node) for name, node in given.items()},
-            {name: numpy_helper.from_array(value) for name, value in small.items()},
-            opset_imports=[helper.make_opsetid("", opset)],
-        )
-    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, RuntimeError, ValueError):
-        return {}  # ONNX Runtime will say what is wrong with it.
+        _inferred(proto, operands, opset)
+    except _OBJECTIONS as error:
+        return " ".join(str(error).split()).rstrip(".")
+    return None
+
+
+def result_forms(proto: onnx.NodeProto, operands: Sequence[Node | None], opset: int) -> dict[str, Form]:
+    """Of the results whose shapes the standard can infer."""
+    try:
+        types = _inferred(proto, operands, opset)
+    except _OBJECTIONS:
+        return {}  # ONNX Runtime has the last word on it.
     tensors = {name: kind.tensor_type for name, kind in types.items() if name in proto.output}
     return {
         name: (tuple(dim.dim_value for dim in tensor.shape.dim), helper.tensor_dtype_to_np_dtype(tensor.elem_type))

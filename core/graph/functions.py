@@ -55,7 +55,7 @@ def _require_bounded_calls(model: onnx.ModelProto) -> None:
 def schema_of(proto: onnx.NodeProto, opset: int) -> onnx.defs.OpSchema | None:
     try:
         return onnx.defs.get_schema(proto.op_type, opset) if proto.domain in STANDARD_DOMAINS else None
-    except onnx.defs.SchemaError:
+    except (onnx.defs.SchemaError, TypeError):  # The name is not text, or the opset no 32-bit number.
         return None
 
 

@@ -9,7 +9,7 @@ from onnx import numpy_helper
 from tilesam.core.errors import ModelError, Unsupported
 from tilesam.core.graph import build, foreign
 from tilesam.core.graph.functions import definition, inlined, schema_of
-from tilesam.core.graph.nodes import PLAIN_TYPES, Array, DType, Node, Shape
+from tilesam.core.graph.nodes import PLAIN_TYPES, Array, DType, Node, Shape, ShapeError
 from tilesam.core.graph.operators import OPERATORS, NeedsValues, Use
 from tilesam.core.graph.protos import STANDARD_DOMAINS, label, name_of, needed, opset_of
 from tilesam.core.graph.sizes import FoldingBudget, TooLarge, require_size
@@ -83,9 +83,15 @@ class Importer:
             results = self._results(proto, self.value, self.opset, name_of(proto))
         except TooLarge as error:
             raise TooLarge(f"The model is refused at {label(proto)}: {error}.") from error
+        except ShapeError as error:
+            raise NodeError(f"The model cannot run at {label(proto)}: {error}{self._origins(proto)}.") from error
         except _MALFORMED as error:
-            reason = error if type(error).__module__ != "builtins" else f"it is malformed ({error})"
-            raise NodeError(f"The model cannot run at {label(proto)}: {reason}{self._origins(proto)}.") from error
+            # Only the standard can tell a malformed node from a valid one that we did not foresee.
+            if objection := foreign.objection(proto, [self.values.get(name) for name in proto.input], self.opset):
+                raise NodeError(
+                    f"The model's {label(proto)} is malformed: {objection}{self._origins(proto)}."
+                ) from error
+            raise Unsupported(f"this form of the operator is not implemented ({error})") from error
         for name, node in zip(proto.output, results, strict=False):
             if node:
                 self.values.setdefault(name, node)

@@ -124,14 +124,17 @@ class Survey:
             self._importer.add(proto)
         except NeedsValues as need:
             self.missed |= need.inputs & self._withheld
-            if self._withheld.isdisjoint(need.inputs) and all(
-                name in self._inputs and (name in names or self._inputs[name].size <= _SETTING) for name in need.inputs
-            ):
+            # Planning a large input in would fold the work on it, so that waits until nothing else can be done first.
+            first = all(name in self._inputs or self._importer.value(name).value is not None for name in names)
+            if self._withheld.isdisjoint(need.inputs) and (first or all(map(self._is_setting, need.inputs))):
                 raise _Refix(need.inputs) from None
             self._deferred.add(number)
         except Unsupported as error:
             self._lacking[number] = str(error)
             self._importer.add_foreign(proto)
+
+    def _is_setting(self, name: str) -> bool:
+        return name in self._inputs and self._inputs[name].size <= _SETTING
 
     def shapes(self) -> list[Shape]:
         """Of the outputs whose shapes are known."""

@@ -41,7 +41,10 @@ class Use:
 
     def attribute(self, name: str, default: Any = None) -> Any:
         self.unread.discard(name)
-        return self._attributes.get(name, default)
+        value = self._attributes.get(name, default)
+        if isinstance(default, int | float) and not isinstance(value, int | float):
+            raise ShapeError(f"its attribute '{name}' is not a number")
+        return value
 
     def required(self, name: str) -> Any:
         if name not in self._attributes:

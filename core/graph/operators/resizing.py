@@ -33,7 +33,7 @@ def _cropped(x: Array, axis: _Axis) -> Array:
 
 _POSITIONS: dict[str, Callable[[Array, _Axis], Array]] = {
     "half_pixel": _half_pixel,
-    "half_pixel_symmetric": lambda x, axis: _half_pixel(x, axis) + (axis.source - axis.result / axis.scale) / 2,
+    "half_pixel_symmetric": lambda x, axis: (x - (axis.result - 1) / 2) / axis.scale + (axis.source - 1) / 2,
     "pytorch_half_pixel": lambda x, axis: _half_pixel(x, axis) if axis.result > 1 else x,
     "align_corners": lambda x, axis: x * (axis.source - 1) / max(axis.result - 1, 1),
     "asymmetric": lambda x, axis: x / axis.scale,
@@ -42,9 +42,10 @@ _POSITIONS: dict[str, Callable[[Array, _Axis], Array]] = {
 }
 """Where in the source each element of the result lies."""
 
+_TIE = np.float64(1e-6)
 _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
-    "round_prefer_floor": lambda x: np.ceil(x - 0.5),
-    "round_prefer_ceil": lambda x: np.floor(x + 0.5),
+    "round_prefer_floor": lambda x: np.ceil(x - (0.5 + _TIE)),
+    "round_prefer_ceil": lambda x: np.floor(x + (0.5 + _TIE)),
     "floor": np.floor,
     "ceil": np.ceil,
 }
@@ -66,10 +67,9 @@ def resize(use: Use) -> Node:
         require_table(axis.result)
         if axis == _Axis(axis.number, axis.source, axis.source, 1.0):
             continue
+        # The standard leaves the precision open, and it tips ties. With float32 they fall as in ONNX Runtime.
+        rounded = _POSITIONS[transform](np.arange(axis.result, dtype=np.float32), axis)
         positions = _POSITIONS[transform](np.arange(axis.result, dtype=np.float64), axis)
-        # A float32 scale stands for the ratio that it is nearest to, so its error must not tip a tie.
-        halves = np.round(2 * positions) / 2
-        rounded = np.where(np.isclose(positions, halves, rtol=2e-7, atol=2e-7), halves, positions)
         if mode == "nearest":
             nearest = _ROUNDINGS[rounding if modern else "ceil" if axis.scale < 1 else "floor"](rounded)
             x = build.pick(x, axis.number, np.clip(nearest, 0, axis.source - 1).astype(np.int64))

@@ -189,7 +189,11 @@ def test_a_float16_model_goes_to_onnx_runtime_in_one_piece_and_says_so():
     session = Session(g.model(value))
     np.testing.assert_array_equal(session.run(None, g.feeds)[0], -x)
     assert (session.report.backend, session.report.launches) == ("onnxruntime", 0)
-    assert {fallback.why for fallback in session.report.fallbacks} == {"Float16 values are not implemented."}
+    (fallback,) = session.report.fallbacks
+    assert (fallback.what, fallback.why) == (
+        "OpenCL for 34 nodes (Neg, Reshape)",
+        "Float16 values are not implemented.",
+    )
 
 
 def test_sequences_and_loops_read_values_from_the_device():
@@ -202,6 +206,16 @@ def test_sequences_and_loops_read_values_from_the_device():
     total = g.Loop(np.array(4), "", g.weights(3), body=body)
     model = g.model(g.Neg(g.SequenceAt(g.SequenceConstruct(total, x), np.array(0))))
     assert run_checked(Session(model), model, g.feeds, "mixed").launches == 2
+
+
+def test_onnx_runtime_is_told_the_length_of_a_shape_that_it_is_handed():
+    g = Graph()
+    x, g.feeds["size"] = g.Cast(g.input(1, 1, 2, 2), to=TensorProto.FLOAT16), np.float32([3, 5])
+    sizes = g.Concat(g.Slice(g.Shape(x), [0], [2]), g.Cast("size", to=TensorProto.INT64), axis=0)
+    model = g.model(g.Cast(g.Resize(x, "", "", sizes), to=TensorProto.FLOAT))
+    model.graph.input[1].type.tensor_type.shape.dim[0].dim_value = 2
+    (result,) = Session(model).run(None, g.feeds)
+    np.testing.assert_allclose(result, reference(model, g.feeds)[0], rtol=1e-3)
 
 
 def test_after_many_hand_overs_onnx_runtime_finishes():

@@ -130,3 +130,9 @@ def test_no_cause_is_made_up_for_a_failure_that_depends_on_the_data():
     with pytest.raises(ModelError, match=r"Reshape 'Reshape1': \[4, 192\] holds 768 values") as caught:
         Session(model).run(None, g.feeds)
     assert "likely" not in str(caught.value)
+
+
+def test_a_declared_shape_tells_the_order_even_of_many_channels():
+    g = Graph()
+    model = declared(g.model(g.Relu(g.input(1, 1, 1, 1))), 1, 256, 64, 64)
+    assert "channels-last data for a channels-first input" in refusal(model, 1, 64, 64, 256)

@@ -1,6 +1,8 @@
 """Functions, branches, and models that are malformed or ask for too much."""
 
 import tracemalloc
+from collections import Counter
+from random import Random
 
 import numpy as np
 import onnx
@@ -9,9 +11,11 @@ from onnx import TensorProto, helper
 
 from support.interpreter import fused, interpret
 from support.opencl import Graph, reference
+from support.random_graphs import random_graph
 from tilesam.core import ModelError, Session
 from tilesam.core.errors import Unsupported
 from tilesam.core.graph.importer import NEWEST_OPSET
+from tilesam.core.graph.reading import check_model
 from tilesam.core.limits import MIB
 
 X = {"x": np.float32([[1, -2, 3]])}
@@ -76,6 +80,7 @@ def test_what_we_do_not_know_is_never_guessed(model, message):
         ("y = Concat(x, x)", "attribute 'axis' is missing"),
         ('y = Concat<axis = "one">(x, x)', "malformed"),
         ("y = Transpose<perm = [0, 0]>(x)", "no order"),
+        ('y = LayerNormalization<epsilon = "small">(x, x)', "'epsilon' is not a number"),
         ("y = Softmax<axis = 2>(x)", "no axis 2"),
         ("s = Constant<value_ints = [-1, -1]>()  y = Reshape(x, s)", "one -1"),
         ("s = Constant<value_ints = [0, 0, 0]>()  y = Reshape(x, s)", "copies an axis"),
@@ -174,3 +179,18 @@ def test_a_long_chain_of_nodes_does_not_exhaust_the_stack():
     for _ in range(3000):
         x = g.Neg(x)
     np.testing.assert_array_equal(interpret(fused(g.model(x), g.feeds), g.feeds)[0], g.feeds["input0"])
+
+
+def test_a_damaged_byte_gives_a_refusal_or_a_plan_and_never_another_error():
+    outcomes = Counter()
+    for seed in range(20):
+        (model, feeds), random = random_graph(seed, 2), Random(seed)
+        whole = model.SerializeToString()
+        # The nodes come first, and damage to the weights after them changes only numbers.
+        for place in random.choices(range(sum(node.ByteSize() for node in model.graph.node)), k=20):
+            damaged = whole[:place] + bytes([random.choice([0, 1, 2, 127, 255])]) + whole[place + 1 :]
+            try:
+                outcomes[type(fused(check_model(damaged), feeds)).__name__] += 1
+            except ModelError:
+                outcomes["refused"] += 1
+    assert outcomes.keys() == {"Graph", "refused"}
