@@ -23,7 +23,12 @@ from tilesam.gui.startup import create_application  # noqa: E402
 
 SCALE = 1.25
 CROPS = {"cup": (150, 0, 450, 200), "handle": (120, 180, 360, 340), "spoon": (260, 190, 500, 350)}
-OBJECTS = {"saucer": [(75, 70), (482, 390)], "cup": [(170, 16), (412, 310)], "spoon": [(322, 62), (428, 328)]}
+# Each object's gestures: one point is a click, and two are a box.
+OBJECTS = {
+    "saucer": [[(75, 70), (482, 390)]],
+    "cup": [[(225, 210)], [(225, 270)], [(285, 150)]],
+    "spoon": [[(322, 62), (428, 328)]],
+}
 
 
 def take(user: User, display: Display, name: str) -> None:
@@ -50,18 +55,18 @@ def main() -> None:
         user = User(folder / "coffee.png", model="sam-vit-b", device="auto")
         user.window.move(0, 0)
         wait_until(lambda: user.session.idle, seconds=900)
-        user.click((225, 210))
-        user.press("Ctrl+D")
+        user.click((290, 195))
+        user.press("Shift+F", "F", "Ctrl+D")
         take(user, display, "window-cutout.png")
 
         theme.apply("dark")
         user.press("Esc", "Ctrl+D")
-        for name, corners in OBJECTS.items():
-            user.add_class(name)
-            user.drag(*corners)
+        for name, gestures in OBJECTS.items():
             user.settle().press("Return")
-        user.add_class("coffee")
-        user.click((285, 150))
+            user.add_class(name)
+            for points in gestures:
+                user.drag(*points)
+            user.press("Shift+F", "F")
         user.settle().drop(folder)
         wait_until(lambda: user.session.idle, seconds=900)
         take(user, display, "window-labelling.png")

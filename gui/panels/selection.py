@@ -20,7 +20,7 @@ from tilesam.gui.widgets import ElidedLabel, action_button, button, frame, row, 
 
 _THUMBNAIL = QSize(52, 42)
 _NAMES = ("Part", "Object", "Whole")
-_ROOMY_CHARACTERS = 115
+_ROOMY_CHARACTERS = 92
 
 
 def cut_out_thumbnail(candidate: Prediction, pyramid: Pyramid, size: QSize, dark: bool) -> QImage:
@@ -98,7 +98,7 @@ class Candidates(QFrame):
             return
         for each, name, candidate, thumbnail in zip(self.buttons, _NAMES, candidates, thumbnails, strict=False):
             score = f"{min(max(candidate.score, 0), 1):.0%}"
-            each.setText(f" {name}\n {score}")
+            each.setText(f" {name} \n {score}")
             each.setToolTip(tooltip(f"{name}: the model scores this mask {score}  (Tab for the next)"))
             each.setIcon(QIcon(QPixmap.fromImage(thumbnail)))
         self.show()
@@ -138,7 +138,7 @@ class SelectionBar(QFrame):
         refining = bool(selection and selection.object_id)
         self.hint.setText(self._hint(editor))
         self._buttons.setVisible(bool(selection or found or editor.busy))
-        compact = self.width() < _ROOMY_CHARACTERS * self.fontMetrics().averageCharWidth()
+        compact = self.width() < self.fontMetrics().horizontalAdvance("n" * _ROOMY_CHARACTERS)
         self.candidates.set_compact(compact)
         self._touch_up.setVisible(not found and not (compact and selection and len(selection.candidates) > 1))
         self._keep_all.setVisible(bool(found))
