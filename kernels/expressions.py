@@ -1,5 +1,6 @@
 """Elementwise operations and types in OpenCL C. core/graph/scalars.py has the same table in NumPy."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 from tilesam.core.errors import Unsupported
@@ -21,6 +22,9 @@ COMBINED_BY = {
     "argmin": "less",
 }
 """The operation behind each kind of reduction."""
+
+# Planning makes tables with an entry for each row.
+_MOST_ROWS = 1 << 25
 
 _TYPES = {
     "float32": "float",
@@ -169,6 +173,8 @@ def _require_kernel(node: Node, limits: Limits) -> None:
         raise Unsupported(f"kernels cannot count to its {node.size:,} elements")
     if node.op in FLOAT_ONLY and node.dtype != FLOAT:
         raise Unsupported(f"it is not implemented for {node.dtype} values")
+    if node.op in FLOAT_ONLY and max(math.prod(each.shape[:-1]) for each in (node, *node.inputs)) > _MOST_ROWS:
+        raise Unsupported(f"it has over {_MOST_ROWS:,} rows")
     if node.op in MEANINGS and node.op != "cast":
         expression(node.op, "abc", node.inputs[-1].dtype, limits)
     elif kind := node.attrs.get("kind"):

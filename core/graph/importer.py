@@ -25,6 +25,7 @@ Lookup = Callable[[str], Node | None]
 
 # What attributes and operands of the wrong kind or number lead to.
 _MALFORMED = (ValueError, IndexError, KeyError, TypeError, AttributeError, ArithmeticError)
+_MOST_LISTED = 6
 
 
 class NodeError(ModelError):
@@ -235,8 +236,13 @@ class Importer:
         roots = [
             f"{name!r} of {list(self.values[name].shape)}" for name in self._given if name in upstream - set(makers)
         ]
-        text = f"; it is given {' and '.join(operands)}" if operands else ""
-        return text + (f", starting from the input {' and '.join(roots)}" if roots else "")
+        text = f"; it is given {_listed(operands)}" if operands else ""
+        return text + (f", starting from the input{'s' * (len(roots) > 1)} {_listed(roots)}" if roots else "")
+
+
+def _listed(items: Sequence[str]) -> str:
+    *most, last = items if len(items) <= _MOST_LISTED else [*items[:_MOST_LISTED], f"{len(items) - _MOST_LISTED} more"]
+    return f"{', '.join(most)} and {last}" if most else last
 
 
 def has_operator(proto: onnx.NodeProto, opset: int) -> bool:

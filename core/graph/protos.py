@@ -39,7 +39,7 @@ def stored_names(graph: onnx.GraphProto) -> set[str]:
 def reads(proto: onnx.NodeProto) -> list[str]:
     """The node's inputs, and the values from outside that its branches or its body use."""
     names = [name for name in proto.input if name]
-    for graph in subgraphs(proto):
+    for graph in subgraphs(proto) if proto.attribute else ():
         own = stored_names(graph) | {value.name for value in graph.input}
         own.update(name for inner in graph.node for name in inner.output)
         used = [*(name for inner in graph.node for name in reads(inner)), *(value.name for value in graph.output)]

@@ -52,7 +52,7 @@ def schedule(outputs: Mapping[str, Node]) -> Graph:
         if node.op in FLOAT_ONLY and node.dtype != FLOAT:
             raise Unsupported(f"The OpenCL executor cannot run '{storage.name}' on {node.dtype} values.")
         value = RULES[node.op](storage, node, [values[source] for source in node.inputs])
-        if readers[node] > 1 or len(views_in(value)) > _MOST_VIEWS or depth_of(value) > _DEEPEST_FORMULA:
+        if readers[node] > 1 or (isinstance(value, Formula) and _is_full(value)):
             value = storage.with_rows(value) if node in read_by_rows else storage.stored(value)
             if readers[node] > 1:
                 storage.shared.add(value.tensor)
@@ -68,6 +68,10 @@ def schedule(outputs: Mapping[str, Node]) -> Graph:
             value = storage.copy(value)
         results[name] = storage.stored(value)
     return Graph(tuple(storage.steps_for(view.tensor for view in results.values())), inputs, results)
+
+
+def _is_full(formula: Formula) -> bool:
+    return len(views_in(formula)) > _MOST_VIEWS or depth_of(formula) > _DEEPEST_FORMULA
 
 
 def _constant(storage: Storage, node: Node, operands: Sequence[Value]) -> Value:

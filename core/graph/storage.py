@@ -108,6 +108,8 @@ class Storage:
         return self.copy(value)
 
     def reshaped(self, value: Value, shape: Sequence[int]) -> Value:
+        if isinstance(value, View) and (reshaped := value.reshaped(shape)):
+            return reshaped
         if all(view.reshaped(shape) for view in views_in(value)):
             return with_views(value, lambda view: view.reshaped(shape) or view)
         dense = self.dense(value)

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import accumulate
+from operator import mul
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +39,7 @@ class Span(NamedTuple):
 
 
 def dense_strides(shape: Sequence[int]) -> Shape:
-    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    return tuple(accumulate(reversed(shape), mul, initial=1))[-2::-1]
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class View:
     @staticmethod
     def constant(value: Array, name: str = "constant") -> "View":
         """Stores the array in the order that it already has, and each broadcast element once."""
+        if value.flags.c_contiguous:
+            return View.of(Tensor(name, value.size, value.dtype, value.ravel()), value.shape).expanded(value.shape)
         compact = value[(*(slice(1) if stride == 0 else slice(None) for stride in value.strides), ...)]
         order = sorted(range(compact.ndim), key=lambda axis: -abs(compact.strides[axis]))
         stored = compact.transpose(order)
@@ -99,12 +103,12 @@ class View:
         return as_strided(self.tensor.value[self.offset :], self.shape, strides, writeable=False)
 
     def transposed(self, order: Sequence[int]) -> "View":
-        shape, strides = (tuple(values[axis] for axis in order) for values in (self.shape, self.strides))
-        return View(self.tensor, shape, strides, self.offset)
+        shape, strides = [self.shape[axis] for axis in order], [self.strides[axis] for axis in order]
+        return View(self.tensor, tuple(shape), tuple(strides), self.offset)
 
     def expanded(self, shape: Shape) -> "View":
         added = len(shape) - len(self.shape)
-        kept = (stride if size > 1 else 0 for size, stride in zip(self.shape, self.strides, strict=True))
+        kept = [stride if size > 1 else 0 for size, stride in zip(self.shape, self.strides, strict=True)]
         return View(self.tensor, shape, (0,) * added + tuple(kept), self.offset)
 
     def selected(self, ranges: Sequence[range]) -> "View":
@@ -147,7 +151,7 @@ class View:
         return Span(self.tensor, low, high + 1)
 
     def on(self, tensor: Tensor) -> "View":
-        return replace(self, tensor=tensor)
+        return View(tensor, self.shape, self.strides, self.offset)
 
 
 def inverse(order: Sequence[int]) -> list[int]:

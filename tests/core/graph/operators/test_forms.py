@@ -17,11 +17,11 @@ TRANSFORMS = ["half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align
 def test_resize(mode, transform):
     g = Graph()
     modes = {"mode": mode} if mode in ("linear", "cubic") else {"nearest_mode": mode}
-    # At 0.6 some positions are ties. ONNX Runtime computes only the symmetric ones in mixed precision.
-    shrink = 0.63 if transform == "half_pixel_symmetric" else 0.6
+    # Some positions are ties, which ONNX Runtime's rounding errors tip in the symmetric mode.
+    uneven = (1.83, 0.63) if transform == "half_pixel_symmetric" else (1.7, 0.6)
     x, attributes = g.input(1, 2, 9, 18), {"coordinate_transformation_mode": transform, **modes}
     by_sizes = [g.Resize(x, "", "", [1, 2, *size], **attributes) for size in [(17, 35), (4, 7), (2, 18), (36, 9)]]
-    by_scales = [g.Resize(x, "", np.float32([1, 1, *scales]), **attributes) for scales in [(2, 2), (1.7, shrink)]]
+    by_scales = [g.Resize(x, "", np.float32([1, 1, *scales]), **attributes) for scales in [(2, 2), uneven]]
     assert checked_steps(g, *by_sizes, *by_scales)
 
 
