@@ -27,7 +27,6 @@ class Limits:
     max_items_z: int = 1024
     max_groups: int = MAX_GROUPS
     local_memory: int = 32 * KIB
-    """Bytes of real on-chip memory for a work-group; 0 where the driver emulates it in global memory."""
     max_buffer: int = MAX_BUFFER
     device_memory: int = 4 * GIB
     cpu_vector: int = 0

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from tilesam.core.errors import DeviceError, Unsupported
-from tilesam.core.executor.discovery import describe, handles
+from tilesam.core.executor.discovery import describe, handles, own_caps
 from tilesam.core.executor.opencl import cl, driver_errors
 from tilesam.core.executor.programs import Programs
 from tilesam.core.graph.nodes import Array, DType, Shape
@@ -20,7 +20,7 @@ class Resident:
     """A tensor in a buffer of its own on the device. The memory is freed when the last reference goes."""
 
     def __init__(self, device: "Device", shape: Shape, dtype: DType, buffer: Any = None) -> None:
-        """`buffer` is one of the right size that is no longer in use."""
+        """`buffer` is one that is large enough and not otherwise in use."""
         self.shape, self.dtype, self._queue = shape, dtype, device.queue
         self.nbytes = math.prod(shape) * dtype.itemsize
         if self.nbytes > device.limits.max_buffer:
@@ -28,8 +28,10 @@ class Resident:
                 f"A tensor of {size_text(self.nbytes)} does not fit this device's largest buffer, "
                 f"{size_text(device.limits.max_buffer)}."
             )
-        with driver_errors("allocating memory"):
-            self.buffer = buffer or cl.Buffer(device.context, cl.mem_flags.READ_WRITE, max(self.nbytes, 1))
+        if buffer is None:
+            with driver_errors("allocating memory"):
+                buffer = cl.Buffer(device.context, cl.mem_flags.READ_WRITE, max(self.nbytes, 1))
+        self.buffer = buffer
 
     def write(self, array: Array, wait: bool = True) -> Any:
         """Without `wait`, keep the returned event until the queue has finished: dropping it waits for the copy."""
@@ -59,9 +61,9 @@ class Device:
             if not 0 <= number < len(found):
                 raise DeviceError(f"There is no OpenCL device {number}.")
             self.info = describe(number, found[number])
+            self.limits = self.info.limits.tightened(own_caps(found[number])).tightened(caps or {})
             self.context = cl.Context([found[number]])
             self.queue = cl.CommandQueue(self.context)
-        self.limits = self.info.limits.tightened(caps or {})
         self.avoid = frozenset(avoid)
         self.large_tile = 0
         """As in `Target`. `tune` sets it."""

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tilesam.core.executor.opencl import cl, driver_errors
-from tilesam.core.limits import MAX_BUFFER, Limits
+from tilesam.core.limits import MAX_BUFFER, Caps, Limits
 from tilesam.core.records import DeviceInfo
 
 # TF32 products came with NVIDIA's compute capability 8.0.
@@ -34,6 +34,12 @@ def handles() -> list[Any]:
     return found
 
 
+def own_caps(handle: Any) -> Caps:
+    """What the executor keeps to beyond the device's limits. Local memory that is really global only adds copies."""
+    emulated = handle.local_mem_type != cl.device_local_mem_type.LOCAL
+    return {"max_buffer": MAX_BUFFER} | ({"local_memory": 0} if emulated else {})
+
+
 def describe(number: int, handle: Any) -> DeviceInfo:
     extensions = handle.extensions.split()
     is_gpu, is_cpu = handle.type & cl.device_type.GPU, handle.type & cl.device_type.CPU
@@ -45,8 +51,8 @@ def describe(number: int, handle: Any) -> DeviceInfo:
         max_items_x=items_x,
         max_items_y=items_y,
         max_items_z=items_z,
-        local_memory=handle.local_mem_size if handle.local_mem_type == cl.device_local_mem_type.LOCAL else 0,
-        max_buffer=min(handle.max_mem_alloc_size, MAX_BUFFER),
+        local_memory=handle.local_mem_size,
+        max_buffer=handle.max_mem_alloc_size,
         device_memory=handle.global_mem_size,
         cpu_vector=max(handle.native_vector_width_float, 4) if is_cpu and not is_gpu else 0,
         int64=int(not embedded or "cles_khr_int64" in extensions),

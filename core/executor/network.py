@@ -3,7 +3,6 @@
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from weakref import ref
 
-import numpy as np
 import onnx
 
 from tilesam.core.errors import DeviceError
@@ -12,12 +11,13 @@ from tilesam.core.executor.device import Device, Resident
 from tilesam.core.executor.opencl import driver_errors
 from tilesam.core.executor.plan import Plan, make_plan
 from tilesam.core.executor.replay import Replay
+from tilesam.core.executor.workspace import Workspace
 from tilesam.core.graph import build
 from tilesam.core.graph.importer import import_model, placeholder
 from tilesam.core.graph.nodes import Array, Node
 from tilesam.core.graph.patterns import rewrite
 from tilesam.core.graph.schedule import schedule
-from tilesam.core.limits import MIB, size_text
+from tilesam.core.limits import size_text
 from tilesam.core.progress import OnProgress, Progress, unwatched
 from tilesam.core.records import RunStats
 from tilesam.kernels.spec import Kernel, Precision, Target
@@ -48,7 +48,7 @@ class Network:
         self.kernels: list[Kernel] = []
         """Those that the plans so far launch, in the order of their first use."""
         self._replays: dict[Hashable, Replay] = {}
-        self._scratch: list[Resident] = []
+        self._workspace = Workspace(device)
         self._canary: Canary | None = None
         self._last: Replay | None = None
         self._prologue_of: object = None
@@ -90,16 +90,17 @@ class Network:
             replay.forget_times()
         steady = [feeds.get(name) for name in self._steady]
         residents = [ref(feed) for feed in steady if isinstance(feed, Resident)]
-        prologue = (replay.prologue, residents) if len(residents) == len(steady) else None
-        done, self._prologue_of = prologue is not None and prologue == self._prologue_of, None
         with driver_errors("running the model"):
+            prologue = replay.claim_workspace(), residents
+            done, self._prologue_of = len(residents) == len(steady) and prologue == self._prologue_of, None
             self._canary = self._canary or Canary(self._device)
             results = replay.run(feeds, keep, self._canary, progress, skip_prologue=done)
         self._prologue_of = prologue
         return results
 
     def close(self) -> None:
-        self._replays, self._scratch, self._last, self._prologue_of = {}, [], None, None
+        self._replays, self._last, self._prologue_of = {}, None, None
+        self._workspace.clear()
 
     def plan(
         self,
@@ -142,22 +143,13 @@ class Network:
         if replay is None:
             plan = self.plan(feeds, outputs, fixed=fixed, progress=progress)
             self.kernels = list(dict.fromkeys([*self.kernels, *(launch.kernel for launch in plan.launches), CANARY]))
+            workspace = Workspace(self._device) if self._device.checks_memory else self._workspace
             with driver_errors("setting the model up"):
-                replay = Replay(self._device, plan, self._scratch_for(plan))
+                replay = Replay(self._device, plan, workspace)
         self._replays[key] = replay
         if len(self._replays) > _PLANS_KEPT:
             del self._replays[next(iter(self._replays))]
         return replay
-
-    def _scratch_for(self, plan: Plan) -> list[Resident]:
-        if self._device.checks_memory:
-            return [Resident(self._device, (size,), np.dtype(np.uint8)) for size in plan.scratch]
-        for number, size in enumerate(plan.scratch):
-            if number >= len(self._scratch) or self._scratch[number].nbytes < size:
-                # A little to spare lets the plans for a few more tokens fit as well.
-                roomy = min(size + min(size // 8, MIB), self._device.limits.max_buffer)
-                self._scratch[number : number + 1] = [Resident(self._device, (roomy,), np.dtype(np.uint8))]
-        return self._scratch[: len(plan.scratch)]
 
 
 def _on_host(feed: Array | Resident) -> Array:

@@ -10,6 +10,7 @@ from tilesam.core.executor.bands import Piece, in_bands
 from tilesam.core.executor.lowering import GroupLimit, Launch, Lowering
 from tilesam.core.executor.memory import Life, Place, place
 from tilesam.core.graph.nodes import Array
+from tilesam.core.graph.splitting import with_weights_split
 from tilesam.core.graph.steps import Graph, Step
 from tilesam.core.graph.views import Tensor, View
 from tilesam.core.limits import MIB, Limits, size_text
@@ -60,6 +61,7 @@ def make_plan(
 ) -> Plan:
     """`frugal` saves memory by banding large tensors on a CPU, where that costs next to no time."""
     limits = target.limits
+    graph = with_weights_split(graph, limits.max_buffer)
     outputs = {view.tensor for view in graph.outputs.values()}
     early, late = _split_steady(graph, steady, outputs)
     kept = {step.out for step in early} & {span.tensor for step in late for span in step.sources}
@@ -95,8 +97,9 @@ def _split_steady(graph: Graph, steady: Collection[str], outputs: set[Tensor]) -
 
 
 def _largest_whole_tensor(limits: Limits) -> int:
-    # Several tensors are alive at once, beside the weights and any other network on the device.
-    return min(limits.max_buffer, limits.device_memory // 8)
+    # Several tensors are alive at once, beside the weights and any other network on the device. A device with small
+    # buffers has little memory, whatever it reports, so a tensor that would fill a buffer is banded too.
+    return min(limits.max_buffer, limits.device_memory // 8) * 7 // 8
 
 
 def _lives(launches: Sequence[Launch], external: set[Tensor]) -> dict[Tensor, Life]:
@@ -125,7 +128,7 @@ def _banding_note(pieces: Sequence[Piece], room: int) -> list[str]:
         return []
     return [
         f"{len(banded)} of the tensors, of up to {size_text(max(tensor.nbytes for tensor in banded))}, are computed "
-        f"in bands, because this device has room for {size_text(room)} in one."
+        f"in bands, to fit this device's buffers and memory."
     ]
 
 

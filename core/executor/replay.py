@@ -14,6 +14,7 @@ from tilesam.core.executor.landing import Landing
 from tilesam.core.executor.lowering import Launch
 from tilesam.core.executor.plan import Plan
 from tilesam.core.executor.tiling import Tile
+from tilesam.core.executor.workspace import Slot, Workspace
 from tilesam.core.graph.nodes import Array
 from tilesam.core.graph.views import Tensor, View
 from tilesam.core.progress import OnProgress
@@ -22,39 +23,44 @@ from tilesam.core.records import RunStats, StepTime
 # Devices do about this many operations in the time that they move a byte.
 _OPERATIONS_PER_BYTE = 8
 
-_Value = int | float | Resident | Tensor
+_Value = int | float | Resident | Slot | Tensor
 """A kernel argument. A tensor stands for an input's or an output's buffer."""
 
 
-class _Port:
-    """An input or an output: the kernel arguments that name its buffer, which may change from run to run."""
-
-    def __init__(self, device: Device) -> None:
-        self.uses: list[tuple[Dispatch, int]] = []
-        self.own: Resident | None = None
-        """The buffer through which values pass to or from the host."""
+class _Output:
+    def __init__(self, device: Device, view: View, slot: Slot) -> None:
+        self._device, self.view, self._slot = device, view, slot
         self.landing = Landing(device)
-        self.spare: deque[Any] = deque(maxlen=1)
+        self._spare: deque[Any] = deque(maxlen=1)
         """The buffer of a kept output that has been dropped. To allocate and free one costs a GPU up to 1 ms."""
 
-    def connect(self, resident: Resident) -> None:
-        for dispatch, index in self.uses:
-            dispatch.set(index, resident.buffer)
+    def destination(self, keep: bool) -> Resident:
+        shape, dtype = self.view.shape, self.view.dtype
+        if not keep:
+            return Resident(self._device, shape, dtype, self._slot.buffer(self.view.tensor.nbytes))
+        resident = Resident(self._device, shape, dtype, self._spare.pop() if self._spare else None)
+        finalize(resident, self._spare.append, resident.buffer)
+        return resident
 
 
 class Replay:
-    def __init__(self, device: Device, plan: Plan, scratch: Sequence[Resident]) -> None:
-        self._device, self._inputs, self._outputs = device, plan.inputs, plan.outputs
-        self._held = list(scratch)
-        tensors = [*plan.inputs.values(), *(view.tensor for view in plan.outputs.values())]
-        self._ports = {tensor: _Port(device) for tensor in tensors}
-        bound = [(launch, self._values(launch, plan, scratch)) for launch in plan.launches]
+    def __init__(self, device: Device, plan: Plan, workspace: Workspace) -> None:
+        self._device = device
+        self._constants: list[Resident] = []
+        self._inputs = {name: (tensor, workspace["input", name]) for name, tensor in plan.inputs.items()}
+        self._outputs = {name: _Output(device, view, workspace["output", name]) for name, view in plan.outputs.items()}
+        self._scratch = {workspace[number]: size for number, size in enumerate(plan.scratch)}
+        self._versions: dict[Slot, int] = {}
+        self._uses: dict[Slot | Tensor, list[tuple[Dispatch, int]]] = {}
+        """The kernel arguments that name each buffer which may change from run to run."""
+
+        bound = [(launch, self._values(launch, plan, workspace)) for launch in plan.launches]
         self._dispatches = [self._bind(launch, values) for launch, values in bound]
-        self.prologue = [
+        self._prologue = [
             (launch.kernel, launch.grid, [value.name if isinstance(value, Tensor) else value for value in values])
             for launch, values in bound[: plan.prologue]
         ]
-        """Replays in which this is equal leave the same results in the same memory."""
+        self._prologue_slots = [value for *_, values in self._prologue for value in values if isinstance(value, Slot)]
         self._labels = [
             (launch.step, launch.variant, launch.operations, launch.bytes_moved) for launch in plan.launches
         ]
@@ -62,38 +68,46 @@ class Replay:
         self._buffer_sizes = plan.buffer_sizes
         self._last_tiles = [dispatch.tiles for dispatch in self._dispatches]
 
-    def _values(self, launch: Launch, plan: Plan, scratch: Sequence[Resident]) -> list[_Value]:
+    def _values(self, launch: Launch, plan: Plan, workspace: Workspace) -> list[_Value]:
         values: list[_Value] = []
         for argument in launch.arguments:
             if not isinstance(argument, View):
                 values.append(self._constant(argument) if isinstance(argument, np.ndarray) else argument)
             elif (tensor := argument.tensor).value is not None:
                 values += [self._constant(tensor.value), argument.offset]
-            elif tensor in self._ports:
-                values += [tensor, argument.offset]
-            else:
+            elif tensor in plan.places:
                 buffer, offset = plan.places[tensor]
-                values += [scratch[buffer], argument.offset + offset // tensor.dtype.itemsize]
+                values += [workspace[buffer], argument.offset + offset // tensor.dtype.itemsize]
+            else:
+                values += [tensor, argument.offset]
         return values
 
     def _bind(self, launch: Launch, values: Sequence[_Value]) -> Dispatch:
         work = launch.operations + _OPERATIONS_PER_BYTE * launch.bytes_moved
         dispatch = Dispatch(self._device, launch.kernel, launch.group, launch.grid, work)
         for index, value in enumerate(values):
-            if isinstance(value, Tensor):
-                self._ports[value].uses.append((dispatch, index))
+            if isinstance(value, Slot | Tensor):
+                self._uses.setdefault(value, []).append((dispatch, index))
             else:
                 dispatch.set(index, value.buffer if isinstance(value, Resident) else value)
         return dispatch
 
     def _constant(self, array: Array) -> Resident:
-        self._held.append(self._device.constant(array))
-        return self._held[-1]
+        self._constants.append(self._device.constant(array))
+        return self._constants[-1]
 
-    def _own_buffer(self, tensor: Tensor, shape: tuple[int, ...]) -> Resident:
-        port = self._ports[tensor]
-        port.own = port.own or Resident(self._device, shape, tensor.dtype)
-        return port.own
+    def _connect(self, what: Slot | Tensor, buffer: Any) -> None:
+        for dispatch, index in self._uses[what]:
+            dispatch.set(index, buffer)
+
+    def claim_workspace(self) -> object:
+        """Call this before each run. Replays that return equal values have the same prologue on the same memory."""
+        for slot, size in self._scratch.items():
+            buffer = slot.buffer(size)
+            if self._versions.get(slot) != slot.version:
+                self._connect(slot, buffer)
+                self._versions[slot] = slot.version
+        return self._prologue, [slot.version for slot in self._prologue_slots]
 
     def run(
         self,
@@ -104,35 +118,29 @@ class Replay:
         skip_prologue: bool,
     ) -> dict[str, Array | Resident]:
         copies = []
-        for name, tensor in self._inputs.items():
-            if not self._ports[tensor].uses:
-                continue
-            feed = feeds[name]
-            if not isinstance(feed, Resident):
-                array, feed = feed, self._own_buffer(tensor, feed.shape)
-                copies.append(feed.write(array, wait=False))
-            self._ports[tensor].connect(feed)
-        results = {name: self._destination(view, name in keep) for name, view in self._outputs.items()}
+        for name, (tensor, slot) in self._inputs.items():
+            if tensor in self._uses:
+                feed = feeds[name]
+                if not isinstance(feed, Resident):
+                    array, feed = feed, Resident(self._device, feed.shape, feed.dtype, slot.buffer(tensor.nbytes))
+                    copies.append(feed.write(array, wait=False))
+                self._connect(tensor, feed.buffer)
+        results = {name: self._result(output, name in keep) for name, output in self._outputs.items()}
 
-        self._last_tiles = Pacer(self._device, self._dispatches[len(self.prologue) * skip_prologue :], progress).run()
+        self._last_tiles = Pacer(self._device, self._dispatches[len(self._prologue) * skip_prologue :], progress).run()
         canary.launch()
         for name, result in results.items():
             if isinstance(result, Resident) and name not in keep:
-                results[name] = array = self._ports[self._outputs[name].tensor].landing.array_for(result)
+                results[name] = array = self._outputs[name].landing.array_for(result)
                 copies.append(result.start_read(array))
         canary.check()
         return results
 
-    def _destination(self, view: View, keep: bool) -> Array | Resident:
-        if (known := view.array()) is not None:
+    def _result(self, output: _Output, keep: bool) -> Array | Resident:
+        if (known := output.view.array()) is not None:
             return self._device.upload(known) if keep else known.copy()
-        port = self._ports[view.tensor]
-        if keep:
-            resident = Resident(self._device, view.shape, view.dtype, port.spare.pop() if port.spare else None)
-            finalize(resident, port.spare.append, resident.buffer)
-        else:
-            resident = self._own_buffer(view.tensor, view.shape)
-        port.connect(resident)
+        resident = output.destination(keep)
+        self._connect(output.view.tensor, resident.buffer)
         return resident
 
     def forget_times(self) -> None:

@@ -121,6 +121,16 @@ def test_work_on_a_steady_input_is_done_once_for_each_value():
     assert counts == [whole, whole - 1, whole, whole - 1, whole - 1, whole]
 
 
+def test_plans_share_memory_and_follow_it_when_it_grows():
+    model, feeds = tokens_on_an_image()
+    network = Network(device_like(), model, steady=["input0"])
+    image = device_like().upload(feeds["input0"])
+    for tokens in (3, 900, 3, 4000, 900):
+        prompt = {"input1": Graph(tokens).weights(tokens, 40)}
+        (result,) = network.run({"input0": image, **prompt}).values()
+        np.testing.assert_allclose(result, reference(model, feeds | prompt)[0], atol=1e-3)
+
+
 def test_kept_outputs_outlive_later_runs():
     g = Graph()
     network = Network(device_like(), g.model(name := g.Relu(g.input(5))))
