@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import constants, hf_hub_download
+from huggingface_hub import constants, get_hf_file_metadata, hf_hub_download, hf_hub_url
 from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
 from tqdm import tqdm
 
@@ -69,7 +69,10 @@ class _Transfer:
 
         model = self._model
         try:
-            # Both models are public, and a stale token would only get the request refused.
+            # Asked once, as the download itself retries for over 20 seconds before it admits to being offline.
+            # Both models are public, and a stale token would only get a request refused.
+            url = hf_hub_url(model.repository, model.file_name)
+            get_hf_file_metadata(url, token=False, timeout=constants.HF_HUB_ETAG_TIMEOUT)
             path = hf_hub_download(
                 model.repository, model.file_name, force_download=self._again, token=False, tqdm_class=Meter
             )

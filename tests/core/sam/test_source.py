@@ -127,6 +127,14 @@ def test_offline_the_message_says_what_to_put_where_and_that_works(hub, monkeypa
     assert (locate("auto").name, hub.requests) == ("mobile-sam", 0)
 
 
+def test_a_connection_that_drops_is_explained_without_retries(hub, monkeypatch):
+    asked = []
+    monkeypatch.setattr(Handler, "do_HEAD", lambda handler: asked.append(handler.path.rpartition("/")[2]))
+    with pytest.raises(ModelError, match=r"no working connection.*mobile_sam\.pt and put it in"):
+        locate("auto")
+    assert asked == list(CONTENT)
+
+
 def test_a_download_with_the_wrong_checksum_is_never_used(hub):
     hub.files["mobile_sam.pt"] = b"x" * 2_000_000
     for _ in range(2):
