@@ -9,6 +9,7 @@ import onnx
 from onnx import numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
+from support.opencl import reference
 from tilesam.core import ModelError, Session
 from tilesam.core.graph.operators import OPERATORS
 
@@ -40,16 +41,24 @@ def _assert_same(actual, expected, rtol, atol):
         np.testing.assert_array_equal(actual, expected)
 
 
+def _runs_on_onnx_runtime(model, feeds):
+    try:
+        reference(model, feeds)
+    except Exception:
+        return False
+    return True
+
+
 def _outcome(case, sessions):
     model, (inputs, expected) = case.model, case.data_sets[0]
     # While one Session lives, the next shares its programs.
     sessions[1:] = [session := Session(model)]
+    feeds = {port.name: _array(value) for port, value in zip(session.get_inputs(), inputs, strict=False)}
     try:
-        actual = session.run(
-            None, {p.name: _array(value) for p, value in zip(session.get_inputs(), inputs, strict=False)}
-        )
+        actual = session.run(None, feeds)
     except ModelError as error:
-        return "beyond ONNX Runtime too" if str(error).startswith("ONNX Runtime cannot") else f"wrong: {error}"
+        beyond = str(error).startswith("ONNX Runtime cannot") and not _runs_on_onnx_runtime(model, feeds)
+        return "beyond ONNX Runtime too" if beyond else f"wrong: {error}"
     report = session.report
     # ONNX Runtime's own float16 and Fourier transforms are less exact than the cases ask.
     rtol, atol = (max(case.rtol, 3e-3), 1e-3) if report.fallbacks else (case.rtol, case.atol)
@@ -77,6 +86,6 @@ def test_node_cases_pass_on_opencl_and_none_is_wrong(capsys):
     def operators(*kinds):
         return {case.model.graph.node[0].op_type for case in cases if outcomes[case.name] in kinds}
 
-    # The cases feed these their indices, and we take only constant ones.
+    # The cases of these all have types that we lack, or indices that are not constant.
     never_ours = set(OPERATORS) & operators("fallback") - operators("OpenCL", "worked out while planning")
-    assert never_ours <= {"Scatter", "ScatterElements", "ScatterND"}
+    assert never_ours <= {"Cast", "CastLike", "Einsum", "Scatter", "ScatterElements", "ScatterND"}
