@@ -225,9 +225,10 @@ def large(user: User, folder: Path, repeats: int) -> None:
 
 
 def memory(user: User, folder: Path, photos: int) -> None:
-    def megabytes() -> float:
-        processes = [psutil.Process(), *(each for each in psutil.Process().children() if each.name() != "Xvfb")]
-        return sum(process.memory_info().rss for process in processes) / 1e6
+    def megabytes() -> str:
+        own = psutil.Process().memory_info().rss / 1e6
+        workers = sum(each.memory_info().rss for each in psutil.Process().children() if each.name() != "Xvfb") / 1e6
+        return f"{own + workers:.0f} MB (window {own:.0f}, worker {workers:.0f})"
 
     show(user, many_images(folder, photo_of(folder, 4242, 2828), photos))
     for number in range(1, photos + 1):
@@ -235,7 +236,7 @@ def memory(user: User, folder: Path, photos: int) -> None:
         user.press("Return")
         user.settle()
         if number in (1, photos // 8, photos // 2, photos):
-            print(f"Memory of all processes at 12-megapixel photo {number}: {megabytes():.0f} MB")
+            print(f"Memory of all processes at 12-megapixel photo {number}: {megabytes()}")
         user.press("D")
         user.settle()
 

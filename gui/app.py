@@ -1,6 +1,5 @@
 """Opens the window. The frame is shown first; the engine and the workbench load behind it."""
 
-import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -15,14 +14,12 @@ from tilesam.gui import theme
 from tilesam.gui.preferences import Preferences
 from tilesam.gui.startup import create_application
 from tilesam.gui.tasks import Lane, sentence
+from tilesam.gui.tuning import tune_process
 from tilesam.gui.window import Window
 
 if TYPE_CHECKING:
     from tilesam.gui.state.model import Model
     from tilesam.gui.workbench import Workbench
-
-# Python's own 5 ms is how long the UI thread may wait, each time, behind a busy thread.
-_SECONDS_BETWEEN_THREADS = 0.0005
 
 
 class Launch(QObject):
@@ -98,12 +95,10 @@ class _FileOpenEvents(QObject):
 def open_window(
     paths: Sequence[Path], *, model: str, device: str, limits: str | None, precision: str
 ) -> tuple[Window, Launch]:
+    tune_process()
     app = create_application()
     app.setApplicationName("TileSAM")
     app.setDesktopFileName("tilesam")
-    sys.setswitchinterval(_SECONDS_BETWEEN_THREADS)
-    # Masks are drawn with many small matrix products, and BLAS threads that wait for a busy core slow them 25-fold.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     preferences = Preferences()
     theme.apply(preferences.appearance)
     window = Window(preferences)
