@@ -1,5 +1,6 @@
 """Opens the window. The frame is shown first; the engine and the workbench load behind it."""
 
+import gc
 import signal
 import sys
 from collections.abc import Sequence
@@ -113,7 +114,9 @@ def open_window(
 
 def run(paths: Sequence[Path], *, model: str, device: str, limits: str | None, precision: str) -> int:
     """Returns the exit status when the window has been closed."""
-    window, _ = open_window(paths, model=model, device=device, limits=limits, precision=precision)
+    window, launch = open_window(paths, model=model, device=device, limits=limits, precision=precision)
+    # What has been imported is never garbage, and looking through it stops the window for 50 ms at a time.
+    launch.ready.connect(lambda: gc.freeze())
     # Ctrl+C in the terminal closes the window as its button does. Python sees a signal only while it is running.
     signal.signal(signal.SIGINT, lambda *_: QTimer.singleShot(0, window, window.close))
     heartbeat = QTimer(window, interval=500)

@@ -1,6 +1,7 @@
 """The look of the window: a light and a dark palette, one style sheet, and icons that follow them."""
 
 from dataclasses import asdict, dataclass
+from functools import cache
 from importlib.resources import files
 from string import Template
 
@@ -105,6 +106,14 @@ def icon(name: str, colour: str = "text") -> QIcon:
     return QIcon(_ThemedIcon(name, colour))
 
 
+@cache
+def _glyph(name: str, colour: str) -> QIcon:
+    import qtawesome  # Takes a fifth of a second, and the first screen has no icon that needs it.
+
+    glyph: QIcon = qtawesome.icon(name, color=colour)
+    return glyph
+
+
 class _ThemedIcon(QIconEngine):
     """Looks its colour up when it is painted, so a change of theme needs no new icons."""
 
@@ -113,10 +122,8 @@ class _ThemedIcon(QIconEngine):
         self._name, self._colour = name, colour
 
     def paint(self, painter: QPainter, rect: QRect, mode: QIcon.Mode, state: QIcon.State) -> None:
-        import qtawesome  # Takes a fifth of a second, and the first screen has no icon that needs it.
-
         colour = "disabled" if mode == QIcon.Mode.Disabled else self._colour
-        qtawesome.icon(self._name, color=getattr(colours(), colour, colour)).paint(painter, rect)
+        _glyph(self._name, getattr(colours(), colour, colour)).paint(painter, rect)
 
     def pixmap(self, size: QSize, mode: QIcon.Mode, state: QIcon.State) -> QPixmap:
         pixmap = QPixmap(size)
