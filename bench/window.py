@@ -35,6 +35,10 @@ from tilesam.core.document.store import Store
 # The real command, with an eye on it: prints the time of the first paint, then clicks and prints that of the mask.
 WATCHED_COMMAND = """
 import time
+from tilesam.core.engine.process import prestart
+
+prestart()  # As the command does, before it imports Qt.
+
 from PySide6.QtCore import QEvent, QObject, QTimer
 from tilesam.cli import main
 from tilesam.gui import app

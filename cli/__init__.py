@@ -16,12 +16,14 @@ def main() -> int:
 
         return serve(sys.argv[2:])
 
-    if sys.argv[1:2] == ["segment"]:
+    from tilesam.cli.window import are_only_paths, open_paths
+
+    # The worker's imports run on another core beside our own.
+    if sys.argv[1:2] == ["segment"] or are_only_paths(sys.argv[1:2]):
         from tilesam.core.engine.process import prestart
 
         prestart()
 
-    from tilesam.cli.window import are_only_paths, open_paths
     from tilesam.core.logs import start_logging
 
     start_logging()

@@ -1,6 +1,7 @@
 """The worker process's loop: serve the app's calls, and do chores while there are none."""
 
 import faulthandler
+import gc
 import os
 import sys
 import time
@@ -117,6 +118,8 @@ def _leave() -> NoReturn:
 def serve(addresses: Sequence[str]) -> NoReturn:
     follow_parent()
     faulthandler.enable(2)
+    # Importing and planning make many objects and little garbage.
+    gc.set_threshold(50_000)
     channels = [join_channel(address) for address in addresses]
 
     from tilesam.core.engine.service import Service

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from support.blocks import small_encoder
 from support.opencl import KINDS, Graph, check, device_like, reference
 from tilesam.core.errors import Cancelled, DeviceError
-from tilesam.core.executor import Device, Network, Resident
+from tilesam.core.executor import Device, Network, Resident, dispatch
 from tilesam.core.executor.opencl import cl
 from tilesam.core.limits import KIB, MAX_GROUPS, PROFILES
 
@@ -106,8 +106,9 @@ def test_another_shape_compiles_nothing_and_shares_the_weights():
     assert device.constant(np.arange(4)) is device.constant(np.arange(4))
 
 
-def test_work_on_a_steady_input_is_done_once_for_each_value():
-    (model, feeds), device = tokens_on_an_image(), device_like("avx2")
+def test_work_on_a_steady_input_is_done_once_for_each_value(monkeypatch):
+    monkeypatch.setattr(dispatch, "LAUNCH_SECONDS", 1e6)  # A busy machine must not add tiles.
+    (model, feeds), device = tokens_on_an_image(), Device(0)
     network = Network(device, model, steady=["input0"])
     images = [feeds["input0"], -feeds["input0"]]
     residents = [device.upload(image) for image in images]
