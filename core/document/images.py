@@ -3,6 +3,7 @@
 import io
 import os
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,8 @@ __all__ = [
     "photo_from_bytes",
     "read_header",
 ]
+
+_SQUARE = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,10 +109,16 @@ def turn_upright(pixels: NDArray[Any], orientation: int) -> NDArray[Any]:
     import cv2
 
     pixels = np.ascontiguousarray(pixels)
-    if orientation >= 5:
-        pixels = cv2.transpose(pixels)
     flip = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}.get(orientation)
-    return pixels if flip is None else cv2.flip(pixels, flip)
+    if orientation < 5:
+        return cv2.flip(pixels, flip or 0)
+    height, width = pixels.shape[:2]
+    turned = np.empty((width, height, *pixels.shape[2:]), pixels.dtype)
+    # In squares that stay in the cache, or the time grows faster than the pixels.
+    for top, left in product(range(0, height, _SQUARE), range(0, width, _SQUARE)):
+        rows, columns = slice(top, top + _SQUARE), slice(left, left + _SQUARE)
+        turned[columns, rows] = cv2.transpose(pixels[rows, columns])
+    return turned if flip is None else cv2.flip(turned, flip, dst=turned)
 
 
 def _develop(raster: Raster, name: str, path: Path | None = None) -> Photo:

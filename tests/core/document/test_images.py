@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from PIL import Image, PngImagePlugin
 
 from support.pictures import QUARTERS, SIZE, quarter_colours, quarters, ramp, save_turned, stored_as
-from tilesam.core.document.images import as_photo, open_image, photo_from_bytes, read_header
+from tilesam.core.document.images import as_photo, open_image, photo_from_bytes, read_header, turn_upright
 from tilesam.core.errors import InputError
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -279,3 +279,10 @@ def test_damaged_bytes_give_a_photo_or_a_sentence(suffix, changes):
 
 
 CLEAN = {suffix: encoded(suffix) for suffix in [*SUFFIXES, "heic"]}
+
+
+@pytest.mark.parametrize("shape", [(513, 257, 3), (257, 700), (1, 300, 3)])
+@pytest.mark.parametrize(("orientation", "quarter_turns"), [(3, 2), (6, -1), (8, 1)])
+def test_turning_an_image_of_many_squares(shape, orientation, quarter_turns):
+    pixels = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    assert np.array_equal(turn_upright(pixels, orientation), np.rot90(pixels, quarter_turns))
