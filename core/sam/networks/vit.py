@@ -34,8 +34,13 @@ def _attention(x: Value, weights: Weights, channels: int) -> Value:
     # A global block is one whose table of relative positions spans the whole grid.
     window = GRID if weights.shape("rel_pos_h")[:1] == (2 * GRID - 1,) else WINDOW
     heads = channels // HEAD_DEPTH
-    x = linear(to_windows(x, GRID, window), weights / "qkv", channels, 3 * channels)
-    query, key, value = x.reshape(0, 0, 3 * heads, HEAD_DEPTH).split(2, [heads] * 3)
+    x = to_windows(x, GRID, window)
+    # Three products and not one: a global block needs each whole, and together they outgrow a 32 MiB buffer.
+    matrices = np.split(weights.take("qkv.weight", 3 * channels, channels), 3)
+    biases = np.split(weights.take("qkv.bias", 3 * channels), 3)
+    query, key, value = (
+        (x @ matrix.T + bias).reshape(0, 0, heads, HEAD_DEPTH) for matrix, bias in zip(matrices, biases, strict=True)
+    )
 
     def with_positions(scores: Value) -> Value:
         """Adds what each query makes of its distance to each row of keys, and to each column."""
