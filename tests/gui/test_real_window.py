@@ -16,6 +16,7 @@ from pycocotools import mask as coco_mask
 from support import drag_source
 from support.display import wait_for
 from support.shapes import BACKGROUND, BAR, DISC, ON_BAR, ON_DISC, ON_RING, RING, SIZE, iou, shapes
+from support.strict import CAUSES, MID_RUN_FAULTS, STRICT, needs_strict, slow
 from tilesam.core.document.store import Store
 
 
@@ -154,3 +155,24 @@ def is_alive(process):
         return process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+FAULTS = [(fault, "0") for fault in CAUSES] + [(fault, "40") for fault in MID_RUN_FAULTS]
+
+
+@needs_strict
+@pytest.mark.parametrize(("fault", "after"), [pytest.param(*f, marks=slow if "hang" in f[0] else ()) for f in FAULTS])
+def test_the_mask_comes_whatever_the_driver_does(x_display, toy_model, photo, tmp_path, fault, after):
+    homes = {f"XDG_{kind}_HOME": str(tmp_path / kind) for kind in ("CACHE", "CONFIG", "STATE")}
+    command = STRICT, "plain", sys.executable, "-m", "tilesam.cli", photo, "--model", toy_model
+    with x_display.running(*command, STRICT_FAULT=fault, STRICT_FAULT_AFTER=after, **homes) as app:
+        x_display.focus("TileSAM$")
+        shown = PhotoOnScreen(x_display)
+        shown.click(ON_RING)
+        x_display.xdotool("mousemove", 0, 0)
+        log = tmp_path / "STATE" / "tilesam" / "log" / "tilesam.log"
+        wait_for(lambda: CAUSES[fault] in log.read_text(), "the cause to be reported")
+        wait_for(lambda: iou(shown.tinted(), RING) > 0.92, "the ring to be masked")
+        x_display.xdotool("key", "ctrl+q")
+        assert app.wait(60) == 0
+    assert after == "0" or "portable kernels" in log.read_text()

@@ -6,27 +6,23 @@ The layer is kept outside this repository, and these tests are skipped where it 
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from support.drivers import iou
+from support.strict import CAUSES, MID_RUN_FAULTS, STRICT, needs_strict, slow
 from tilesam.assets import SAMPLE_PHOTO
 from tilesam.core import Segmenter
 
-STRICT = Path(__file__).parents[4] / "shared" / "strict-device" / "run"
 CLICK = (290, 150)
 
-pytestmark = pytest.mark.skipif(
-    not (STRICT.is_file() and shutil.which("cc")), reason="needs strict-device beside this checkout, and a C compiler"
-)
+pytestmark = needs_strict
 
 
 @dataclass
@@ -73,22 +69,11 @@ def test_mobilesam_runs_wholly_on_every_profile(strictly, standin, profile):
         assert outcome.peak_mib <= 160
 
 
-@pytest.mark.skipif(not os.environ.get("TILESAM_SLOW_TESTS"), reason="takes minutes; set TILESAM_SLOW_TESTS=1")
+@slow
 def test_vit_b_runs_wholly_on_sgx544(strictly, vit_b):
     outcome = strictly("sgx544", vit_b)
     assert (outcome.report["backend"], outcome.report["fallbacks"]) == ("opencl", [])
     assert outcome.overlap >= 0.999
-
-
-CAUSES = {
-    "crash-on-listing": "crashed",
-    "build-fails": "BUILD_PROGRAM_FAILURE",
-    "build-hangs": "hung",
-    "crash": "crashed",
-    "hang": "hung",
-    "out-of-memory": "MEM_OBJECT_ALLOCATION_FAILURE",
-    "wrong-results": "wrong",
-}
 
 
 @pytest.mark.parametrize("fault", CAUSES)
@@ -100,7 +85,7 @@ def test_a_fault_at_the_start_is_one_step(strictly, toy_model, fault):
     assert (outcome.report["backend"], outcome.overlap) == ("onnxruntime", 1)
 
 
-@pytest.mark.parametrize("fault", ["crash", "hang", "out-of-memory", "wrong-results"])
+@pytest.mark.parametrize("fault", MID_RUN_FAULTS)
 def test_a_fault_in_mid_run(strictly, standin, fault):
     # More launches than the check takes, and fewer than the first mask does.
     outcome = strictly("plain", standin, STRICT_FAULT=fault, STRICT_FAULT_AFTER="90")

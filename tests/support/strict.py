@@ -1,0 +1,26 @@
+"""An OpenCL layer that impersonates weak and faulty devices. It is kept outside this repository."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+STRICT = Path(__file__).parents[3] / "shared" / "strict-device" / "run"
+
+needs_strict = pytest.mark.skipif(
+    not (STRICT.is_file() and shutil.which("cc")), reason="needs strict-device beside this checkout, and a C compiler"
+)
+slow = pytest.mark.skipif(not os.environ.get("TILESAM_SLOW_TESTS"), reason="takes minutes; set TILESAM_SLOW_TESTS=1")
+
+# A word of the explanation that each fault must get.
+CAUSES = {
+    "crash-on-listing": "crashed",
+    "build-fails": "BUILD_PROGRAM_FAILURE",
+    "build-hangs": "hung",
+    "crash": "crashed",
+    "hang": "hung",
+    "out-of-memory": "MEM_OBJECT_ALLOCATION_FAILURE",
+    "wrong-results": "wrong",
+}
+MID_RUN_FAULTS = ["crash", "hang", "out-of-memory", "wrong-results"]
