@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 
 from tilesam.core.engine.report import DeviceVerdict, Report, emulated_limits
-from tilesam.core.limits import GIB, KIB, MIB, Caps
+from tilesam.core.limits import Caps, size_text
 from tilesam.core.records import DeviceInfo, Fallback
 
 # Each field of Limits: its label, and what it means.
@@ -57,14 +57,7 @@ def limit_rows(limits: Mapping[str, int], usage: Mapping[str, int], emulated: It
 def format_limit(name: str, value: int) -> str:
     if name in _FEATURES:
         return _yes_or_no(bool(value))
-    return format_bytes(value) if name in _BYTE_LIMITS else f"{value:,}"
-
-
-def format_bytes(count: int) -> str:
-    for unit, size in (("GiB", GIB), ("MiB", MIB), ("KiB", KIB)):
-        if count >= size:
-            return f"{round(count / size, 1):g} {unit}"
-    return f"{count} bytes"
+    return size_text(value) if name in _BYTE_LIMITS else f"{value:,}"
 
 
 def format_milliseconds(milliseconds: float) -> str:

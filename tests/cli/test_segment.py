@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from support.drivers import iou, two_shapes
+from support.drivers import two_shapes
+from support.reference_cases import iou
 from tilesam.cli.app import run
 
 IMAGE, SQUARE, BAR = two_shapes()

@@ -70,10 +70,6 @@ def two_shapes():
     return image, square, bar
 
 
-def iou(one, other):
-    return (one & other).sum() / (one | other).sum()
-
-
 def described(number=0, name="Chip A", **fields):
     """A device that exists only as its description."""
     usual = {

@@ -9,7 +9,8 @@ import pytest
 from onnx.numpy_helper import from_array
 from PIL import Image
 
-from support.drivers import iou, two_shapes
+from support.drivers import two_shapes
+from support.reference_cases import iou
 from support.toy import toy_encoder, write_toy
 from tilesam.core import Cancelled, InputError, ModelError, Segmenter
 from tilesam.core.limits import KIB

@@ -1,4 +1,5 @@
-from support.drivers import iou, two_shapes
+from support.drivers import two_shapes
+from support.reference_cases import iou
 from tilesam.core.engine.service import Service
 from tilesam.core.engine.trust import trusted_ladder
 from tilesam.core.executor import Network

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from support.drivers import iou
+from support.reference_cases import iou
 from support.strict import CAUSES, MID_RUN_FAULTS, STRICT, needs_strict, slow
 from tilesam.assets import SAMPLE_PHOTO
 from tilesam.core import Segmenter

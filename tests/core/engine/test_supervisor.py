@@ -7,7 +7,8 @@ import time
 
 import pytest
 
-from support.drivers import iou, two_shapes
+from support.drivers import two_shapes
+from support.reference_cases import iou
 from support.toy import toy_decoder, write_toy
 from tilesam.core import Cancelled, ModelError, Segmenter
 from tilesam.core.engine import patience
