@@ -13,7 +13,7 @@ from tilesam.core.executor.plan import Plan, make_plan
 from tilesam.core.executor.replay import Replay
 from tilesam.core.executor.workspace import Workspace
 from tilesam.core.graph import build
-from tilesam.core.graph.importer import import_model, placeholder
+from tilesam.core.graph.importer import Weights, import_model, placeholder
 from tilesam.core.graph.nodes import Array, Node
 from tilesam.core.graph.patterns import rewrite
 from tilesam.core.graph.schedule import schedule
@@ -30,7 +30,8 @@ _PLANS_KEPT = 24
 class Network:
     """`steady` names inputs that seldom change: work on them alone is skipped while the same tensors are fed.
 
-    `frugal` is as in `make_plan`. `reserve` is told each new plan's bytes before any of them are allocated.
+    `weights` is as in `import_model`, and `frugal` as in `make_plan`. `reserve` is told each new plan's bytes before
+    any of them are allocated.
     """
 
     def __init__(
@@ -38,12 +39,13 @@ class Network:
         device: Device,
         model: onnx.ModelProto,
         *,
+        weights: Weights | None = None,
         precision: Precision = "float32",
         steady: Collection[str] = (),
         frugal: bool = False,
         reserve: Callable[[int], None] = lambda _: None,
     ) -> None:
-        self._reserve = reserve
+        self._weights, self._reserve = weights, reserve
         self._device, self._model, self._steady, self._frugal = device, model, tuple(steady), frugal
         self._target = Target(device.limits, device.info.compute_units, precision, device.large_tile)
         self._outputs = tuple(output.name for output in model.graph.output)
@@ -124,7 +126,7 @@ class Network:
 
         progress(Progress("load"))
         inputs = {name: _input(name, feed, name in fixed) for name, feed in feeds.items()}
-        graph = schedule(rewrite(import_model(self._model, inputs, outputs or self._outputs)))
+        graph = schedule(rewrite(import_model(self._model, inputs, outputs or self._outputs, self._weights)))
         return make_plan(
             graph,
             self._target,

@@ -1,6 +1,7 @@
 """An ONNX model and the shapes of its inputs become a graph of primitives in which every shape is fixed."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import onnx
@@ -20,6 +21,7 @@ NEWEST_OPSET = 29
 Accept = Callable[[Node], None]
 """Raises Unsupported for a node that the device cannot compute."""
 
+Weights = Mapping[str, Array]
 Results = Sequence[Node | None]
 Lookup = Callable[[str], Node | None]
 
@@ -42,10 +44,32 @@ def placeholder(name: str, shape: Shape, dtype: DType) -> Node:
     return node
 
 
-def import_model(model: onnx.ModelProto, inputs: Mapping[str, Node], outputs: Sequence[str]) -> dict[str, Node]:
-    """`inputs` are placeholders or constants, for any values of the model. Only what the outputs need is looked at."""
+def split_weights(model: onnx.ModelProto) -> tuple[onnx.ModelProto, Weights]:
+    """The model without its weights, and those as arrays. Protobuf would copy them for every import.
+
+    A tensor that cannot be read stays in the model, and is an error only if it is needed.
+    """
+    model, weights = inlined(model), {}
+    for tensor in model.graph.initializer:
+        with suppress(ModelError):
+            weights[tensor.name] = _array_of(tensor)
+    graph = model.graph
+    unread = [tensor for tensor in graph.initializer if tensor.name not in weights]
+    rest = onnx.helper.make_graph(
+        graph.node, graph.name, graph.input, graph.output, unread, sparse_initializer=graph.sparse_initializer
+    )
+    return onnx.helper.make_model(rest, opset_imports=model.opset_import, ir_version=model.ir_version), weights
+
+
+def import_model(
+    model: onnx.ModelProto, inputs: Mapping[str, Node], outputs: Sequence[str], weights: Weights | None = None
+) -> dict[str, Node]:
+    """`inputs` are placeholders or constants, for any values of the model. Only what the outputs need is looked at.
+
+    `weights` are those that `split_weights` took out of the model.
+    """
     model = inlined(model)
-    importer = Importer(model, inputs)
+    importer = Importer(model, inputs, weights=weights)
     for proto in needed(model.graph.node, outputs, inputs):
         try:
             importer.add(proto)
@@ -59,13 +83,19 @@ def import_model(model: onnx.ModelProto, inputs: Mapping[str, Node], outputs: Se
 class Importer:
     """Takes the nodes of one model, each after those that it reads."""
 
-    def __init__(self, model: onnx.ModelProto, inputs: Mapping[str, Node], accept: Accept = lambda node: None) -> None:
+    def __init__(
+        self,
+        model: onnx.ModelProto,
+        inputs: Mapping[str, Node],
+        accept: Accept = lambda node: None,
+        weights: Weights | None = None,
+    ) -> None:
         self.values = dict(inputs)
         self.opset = opset_of(model)
         self.folded_elsewhere: list[onnx.NodeProto] = []
         """The nodes with constant inputs that ONNX Runtime computed."""
         self._graph, self._given, self._accept = model.graph, tuple(inputs), accept
-        self._initializers = {tensor.name: tensor for tensor in model.graph.initializer}
+        self._initializers = {**{tensor.name: tensor for tensor in model.graph.initializer}, **(weights or {})}
         self._sparse = {each.values.name for each in model.graph.sparse_initializer}
         self._budget = FoldingBudget()
 
@@ -110,13 +140,8 @@ class Importer:
             if min(shape, default=0) >= 0:
                 self.values.setdefault(name, Node("foreign", tuple(filter(None, operands)), shape, dtype, name=name))
 
-    def _stored(self, tensor: onnx.TensorProto) -> Array:
-        if tensor.data_location == onnx.TensorProto.EXTERNAL:
-            raise ModelError(f"The model's weights {tensor.name!r} are in a file that was not loaded with it.")
-        try:
-            array = numpy_helper.to_array(tensor)
-        except _MALFORMED as error:
-            raise ModelError(f"The model is damaged: the data of {tensor.name!r} does not fit its shape.") from error
+    def _stored(self, tensor: onnx.TensorProto | Array) -> Array:
+        array = _array_of(tensor) if isinstance(tensor, onnx.TensorProto) else tensor
         self._budget.grant(array)
         return array
 
@@ -243,6 +268,15 @@ class Importer:
 def _listed(items: Sequence[str]) -> str:
     *most, last = items if len(items) <= _MOST_LISTED else [*items[:_MOST_LISTED], f"{len(items) - _MOST_LISTED} more"]
     return f"{', '.join(most)} and {last}" if most else last
+
+
+def _array_of(tensor: onnx.TensorProto) -> Array:
+    if tensor.data_location == onnx.TensorProto.EXTERNAL:
+        raise ModelError(f"The model's weights {tensor.name!r} are in a file that was not loaded with it.")
+    try:
+        return numpy_helper.to_array(tensor)
+    except _MALFORMED as error:
+        raise ModelError(f"The model is damaged: the data of {tensor.name!r} does not fit its shape.") from error
 
 
 def has_operator(proto: onnx.NodeProto, opset: int) -> bool:

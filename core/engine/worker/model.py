@@ -17,6 +17,7 @@ from tilesam.core.engine.protocol.faults import Busy, Fault
 from tilesam.core.engine.protocol.requests import Array, Missing, ModelInfo, Precision, Results, Run, TensorId
 from tilesam.core.engine.worker.runners import Runner, RuntimeRunner
 from tilesam.core.errors import ModelError
+from tilesam.core.graph.importer import Weights, split_weights
 from tilesam.core.models.building.built_model import BuiltModel, Shapes, zeros_for
 from tilesam.core.progress import OnProgress, Progress
 from tilesam.core.records import RunStats
@@ -55,6 +56,10 @@ class WorkerModel:
         """The least recently used comes first."""
         self.is_prepared = False
         digest, self._weight_bytes = _identify(built)
+        self._weights: dict[str, Weights] = {}
+        for name, spec in built.graphs.items() if device else ():
+            model, self._weights[name] = split_weights(spec.model)
+            self._specs[name] = replace(spec, model=model)
         allows_tf32 = any(spec.sample for spec in self._specs.values())
         weight_bytes = sum(self._weight_bytes.values())
         self.info = ModelInfo(
@@ -159,9 +164,15 @@ class WorkerModel:
         from tilesam.core.executor import Network
 
         assert self._device is not None
-        spec, reserve = self._specs[graph], partial(self._reserve, graph)
+        spec = self._specs[graph]
         return Network(
-            self._device, spec.model, precision=precision, steady=spec.steady, frugal=spec.large, reserve=reserve
+            self._device,
+            spec.model,
+            weights=self._weights[graph],
+            precision=precision,
+            steady=spec.steady,
+            frugal=spec.large,
+            reserve=partial(self._reserve, graph),
         )
 
     def _reserve(self, graph: str, nbytes: int) -> None:

@@ -14,7 +14,7 @@ from support.opencl import Graph, reference
 from support.random_graphs import random_graph
 from tilesam.core import ModelError, Session
 from tilesam.core.errors import Unsupported
-from tilesam.core.graph.importer import NEWEST_OPSET
+from tilesam.core.graph.importer import NEWEST_OPSET, import_model, placeholder, split_weights
 from tilesam.core.graph.reading import check_model
 from tilesam.core.limits import MIB
 
@@ -103,6 +103,17 @@ def test_weights_that_do_not_fill_their_shape_are_refused():
     model.graph.initializer.append(TensorProto(name="w", dims=[3], data_type=TensorProto.FLOAT, raw_data=b"1234"))
     with pytest.raises(ModelError, match="data of 'w' does not fit its shape"):
         fused(model, X)
+    with pytest.raises(ModelError, match="data of 'w' does not fit its shape"):
+        fused(split_weights(model)[0], X)
+
+
+def test_weights_that_were_split_off_are_not_copied_by_an_import():
+    model = parsed("y = own.plus(x, w)", '<domain: "own", opset_import: ["": 20]> plus (a, b) => (c) { c = Add(a, b) }')
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32([[4, 5, 6]]), "w"))
+    rest, weights = split_weights(model)
+    assert not rest.graph.initializer and weights["w"].tolist() == [[4, 5, 6]]
+    imported = import_model(rest, {"x": placeholder("x", (1, 3), X["x"].dtype)}, ["y"], weights)
+    assert np.shares_memory(imported["y"].inputs[1].value, weights["w"])
 
 
 def _filled(g, *shape):
