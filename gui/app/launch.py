@@ -7,15 +7,18 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QEvent, QObject, QTimer, Signal
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QFileOpenEvent
+from PySide6.QtWidgets import QMessageBox
 
+from tilesam.core.errors import TileSamError
+from tilesam.core.logs import log_file
 from tilesam.core.progress import OnProgress
-from tilesam.gui.app.startup import create_application
+from tilesam.gui.app.startup import create_application, explained_imports
 from tilesam.gui.app.tuning import tune_process
 from tilesam.gui.shell.preferences import Preferences
 from tilesam.gui.shell.window import Window
-from tilesam.gui.state.tasks import TaskQueue, sentence
+from tilesam.gui.state.tasks import TaskQueue
 from tilesam.gui.widgets import theme
 
 if TYPE_CHECKING:
@@ -31,6 +34,7 @@ class Launch(QObject):
     def __init__(self, window: Window, *, model: str, device: str, limits: str | None, precision: str) -> None:
         super().__init__(window)
         self.workbench: Workbench | None = None
+        self.has_failed = False
         self._window = window
         self._model: Model | None = None
         remembered = window.preferences
@@ -67,7 +71,16 @@ class Launch(QObject):
         self.ready.emit()
 
     def _fail(self, error: Exception) -> None:
-        self._window.notices.say(sentence(error), "error", topic="launch")
+        """In Qt's own box, as notices need libraries that may be what failed. The window is then of no use."""
+        self._queue.stop()
+        self.has_failed = True
+        reason = str(error) if isinstance(error, TileSamError) else f"The window cannot open ({error!r})."
+        print(reason, file=sys.stderr, flush=True)
+        box = QMessageBox(QMessageBox.Icon.Critical, "TileSAM cannot start", reason, parent=self._window)
+        box.setTextFormat(Qt.TextFormat.PlainText)
+        box.setInformativeText(f"The log is in {log_file()}.")
+        box.finished.connect(self._window.close)
+        box.open()
 
     def _stop(self) -> None:
         self._queue.stop()
@@ -76,6 +89,7 @@ class Launch(QObject):
             self._model.close()
 
 
+@explained_imports()
 def _import_engine(_: OnProgress) -> None:
     from tilesam.core.engine.client.process import prestart
 
@@ -87,6 +101,7 @@ def _import_engine(_: OnProgress) -> None:
     kernels_digest()
 
 
+@explained_imports()
 def _import_workbench(_: OnProgress) -> None:
     import qtawesome  # noqa: F401
 
@@ -157,4 +172,4 @@ def run(
     heartbeat = QTimer(window, interval=500)
     heartbeat.timeout.connect(lambda: None)
     heartbeat.start()
-    return create_application().exec()
+    return create_application().exec() or int(launch.has_failed)

@@ -21,7 +21,7 @@ _DESKTOP_PLATFORMS = ("xcb", "wayland", "windows", "cocoa")
 
 @contextmanager
 def explained_imports() -> Iterator[None]:
-    """Wrap the first import of Qt in this, so that a missing library is one sentence and no traceback."""
+    """Wrap the imports of a start in this, so that a missing library is one sentence and no traceback."""
     try:
         yield
     except ImportError as error:
