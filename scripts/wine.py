@@ -37,6 +37,7 @@ _VARIABLES = {
     "PIP_CONSTRAINT": r"C:\constraints.txt",
     "PIP_COMPILE": "0",
     "PYTHONDONTWRITEBYTECODE": "",
+    **{name: f"Z:{os.environ[name]}" for name in ("SSL_CERT_FILE", "SSL_CERT_DIR") if name in os.environ},
 }
 
 
@@ -71,6 +72,7 @@ def _install_wine() -> None:
 
 def _make_prefix() -> None:
     wine("wineboot", "--init")
+    shutil.copytree(DEBIAN / "usr/share/fonts/truetype/dejavu", DRIVE / "windows" / "Fonts", dirs_exist_ok=True)
     # Later versions of Qt need system libraries that Wine 10 lacks.
     (DRIVE / "constraints.txt").write_text("PySide6-Essentials==6.8.*\n", encoding="ascii")
 

@@ -1,5 +1,7 @@
 """Settings for every test."""
 
+from contextlib import suppress
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -17,6 +19,16 @@ pytest_plugins = [
     "support.toy_finders",
     "support.toy_tracker",
 ]
+
+
+@pytest.fixture
+def symbolic_links(tmp_path_factory):
+    """Windows makes them only in developer mode, and Wine reports success without making one."""
+    link = tmp_path_factory.mktemp("link") / "link"
+    with suppress(OSError):
+        link.symlink_to(__file__)
+    if not link.is_symlink():
+        pytest.skip("needs symbolic links")
 
 
 @pytest.fixture(autouse=True)

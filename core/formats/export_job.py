@@ -196,5 +196,5 @@ def _link(entry: Entry, target: Path) -> bool:
         if entry.header.format != "JPEG" or stream.read() == JPEG_END:
             target.unlink(missing_ok=True)
             target.symlink_to(os.path.relpath(real_path(entry.image), real_path(target).parent))
-            return True
+            return target.is_symlink()  # Wine reports success without making one.
     return False

@@ -1,3 +1,5 @@
+import pytest
+
 from support.known_models import SMALL
 from tilesam.cli.app import run
 from tilesam.core.models import inventory
@@ -33,6 +35,7 @@ def test_an_unknown_file_or_name_is_refused_and_nothing_is_added(small_model, ca
     assert "Not downloaded" in listed(capsys)
 
 
+@pytest.mark.usefixtures("symbolic_links")
 def test_removing_frees_the_hubs_blob_and_spares_other_revisions_and_linked_files(small_model, tmp_path):
     repository = tmp_path / "hub" / "models--maker--small"
     for revision, data in {"ours": b"weights", "other": b"other weights"}.items():

@@ -1,8 +1,11 @@
 """Windows for the tests. In this process they are off screen; test_real_window.py starts real ones."""
 
+import os
+import sys
 import threading
 
 import pytest
+from platformdirs import user_config_path
 from PySide6.QtWidgets import QApplication
 
 from support.shapes import write_shapes
@@ -12,6 +15,8 @@ from tilesam.core.progress import Progress
 
 @pytest.fixture(scope="session")
 def qapp_args():
+    if sys.platform == "win32":  # Off screen, Qt does not ask Windows for its fonts.
+        os.environ.setdefault("QT_QPA_FONTDIR", os.path.expandvars(r"%WINDIR%\Fonts"))
     return ["tilesam", "-platform", "offscreen"]
 
 
@@ -77,6 +82,11 @@ def sit_down(qtbot, toy_model, tmp_path, monkeypatch):
     assert [thread.name for thread in threading.enumerate() if thread.name.startswith("tilesam-gui")] == []
     assert set(QApplication.topLevelWidgets()) <= widgets
     QApplication.clipboard().clear()
+
+
+@pytest.fixture
+def settings_file(sit_down):
+    return user_config_path("tilesam", appauthor=False, ensure_exists=True) / "window.ini"
 
 
 @pytest.fixture

@@ -3,10 +3,8 @@ import shutil
 from support.samples import SAMPLES
 
 
-def test_the_settings_of_the_first_release_are_kept(sit_down, segmenter, folder, tmp_path):
-    settings = tmp_path / "home" / "config" / "tilesam" / "window.ini"
-    settings.parent.mkdir(parents=True)
-    shutil.copy(SAMPLES / "release-0.1.0" / "window.ini", settings)
+def test_the_settings_of_the_first_release_are_kept(sit_down, segmenter, folder, settings_file):
+    shutil.copy(SAMPLES / "release-0.1.0" / "window.ini", settings_file)
     user = sit_down().settle()
     saved = user.window.preferences
     assert (saved.appearance, saved.model, saved.export_format) == ("dark", ["sam-vit-b"], "yolo")

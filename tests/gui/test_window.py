@@ -24,11 +24,12 @@ def test_the_frame_needs_no_heavy_library():
 
 
 def test_a_drop_copies_and_never_moves_whatever_the_name(sit_down, segmenter, tmp_path):
-    path = write_shapes(tmp_path / "照片 #1" / "100% [*] <b>.PNG")
+    name = "100% [x] &b;.PNG" if sys.platform == "win32" else "100% [*] <b>.PNG"
+    path = write_shapes(tmp_path / "照片 #1" / name)
     user = sit_down()
     assert user.drop(path).dropAction() == Qt.DropAction.CopyAction
     assert user.settle().editor.photo.path == path
-    assert user.window.windowHandle().title() == "100% [*] <b>.PNG — TileSAM"
+    assert user.window.windowHandle().title() == f"{name} — TileSAM"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux allows names that are not text")
@@ -90,10 +91,8 @@ def test_recent_files_the_layout_and_choices_are_remembered(user, sit_down, phot
     assert again.settle().editor.photo.path == photo
 
 
-def test_damaged_preferences_are_the_defaults(sit_down, segmenter, tmp_path):
-    path = tmp_path / "home" / "config" / "tilesam" / "window.ini"
-    path.parent.mkdir(parents=True)
-    path.write_text("[General]\nrecent=[3]\nmodel=7\ngeometry=\\x00\nhover_preview=maybe\n")
+def test_damaged_preferences_are_the_defaults(sit_down, segmenter, settings_file):
+    settings_file.write_text("[General]\nrecent=[3]\nmodel=7\ngeometry=\\x00\nhover_preview=maybe\n")
     user = sit_down()
     assert user.actions["hover"].isChecked() and user.window.preferences.recent == []
 

@@ -1,7 +1,6 @@
 """The set-up scripts and launchers, in a copy of the checkout, with stand-ins for apt, sudo and pip."""
 
 import os
-import pty
 import shutil
 import subprocess
 import sys
@@ -60,7 +59,7 @@ class Checkout:
         (self.root / "assets" / "qt-libraries.txt").write_text(line + "\n")
 
     def run(self, script, *arguments, typed=None):
-        keyboard, terminal = pty.openpty()
+        keyboard, terminal = os.openpty()
         os.write(keyboard, (typed or "").encode())
         try:
             return subprocess.run(

@@ -1,9 +1,10 @@
 """Someone at the window, in this process: real widgets and real events, at points given in the image's pixels."""
 
 import time
+import warnings
 
 import numpy as np
-from PySide6.QtCore import QEvent, QMimeData, QPointF, Qt, QUrl
+from PySide6.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QImage, QKeySequence, QMouseEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialog, QFileDialog, QLineEdit
@@ -103,7 +104,10 @@ class User:
             mime = QMimeData()
             mime.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
         offered = Qt.DropAction.MoveAction | Qt.DropAction.CopyAction
-        QApplication.sendEvent(self.window, QDragEnterEvent(QPointF(300, 300), offered, mime, LEFT, PLAIN))
+        # Qt 6.8 takes only whole pixels, which later versions deprecate.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            enter = QDragEnterEvent(QPoint(300, 300), offered, mime, LEFT, PLAIN)
+        QApplication.sendEvent(self.window, enter)
         event = QDropEvent(QPointF(300, 300), offered, mime, LEFT, Qt.KeyboardModifier.ShiftModifier)
         QApplication.sendEvent(self.window, event)
         return event

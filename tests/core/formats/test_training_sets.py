@@ -222,6 +222,7 @@ def test_boxes_and_unreviewed_objects_are_counted_and_no_image_becomes_a_false_b
     assert [each.get("box_only") for each in content["annotations"]] == [None, True, True]
 
 
+@pytest.mark.usefixtures("symbolic_links")
 def test_linked_images_are_never_written_through(ten):
     write_files(ten, {"cut.jpg": PHOTO})
     (ten / "cut.jpg").write_bytes((ten / "cut.jpg").read_bytes()[:-2])

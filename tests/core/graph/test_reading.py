@@ -35,6 +35,7 @@ def test_external_data_is_brought_in(tmp_path, extent):
     onnx.checker.check_model(model)
 
 
+@pytest.mark.usefixtures("symbolic_links")
 def test_the_links_of_the_hub_cache_are_followed(tmp_path):
     write_model(tmp_path / "blobs" / "1", location="w.bin")
     (tmp_path / "blobs" / "2").write_bytes(VALUES.tobytes())
@@ -46,10 +47,12 @@ def test_the_links_of_the_hub_cache_are_followed(tmp_path):
 
 @pytest.mark.parametrize("as_attribute", [False, True])
 @pytest.mark.parametrize("location", ["../other.bin", "..\\other.bin", "{folder}/other.bin", "link.bin"])
-def test_data_outside_the_folder_is_refused(tmp_path, location, as_attribute):
+def test_data_outside_the_folder_is_refused(tmp_path, request, location, as_attribute):
     (tmp_path / "other.bin").write_bytes(VALUES.tobytes())
     path = write_model(tmp_path / "model" / "m.onnx", (4,), as_attribute, location=location.format(folder=tmp_path))
-    (path.parent / "link.bin").symlink_to(tmp_path / "other.bin")
+    if location == "link.bin":
+        request.getfixturevalue("symbolic_links")
+        (path.parent / location).symlink_to(tmp_path / "other.bin")
     with pytest.raises(ModelError, match="outside the model's folder"):
         read_model(path)
 

@@ -129,7 +129,8 @@ def test_a_quicktime_reference_movie_is_not_followed(tmp_path):
         place = changed.rindex(box, 0, changed.index(b"alis")) - 4
         struct.pack_into(">I", changed, place, struct.unpack_from(">I", changed, place)[0] + len(entry) - len(own))
     (tmp_path / "reference.mov").write_bytes(changed)
-    with av.open(tmp_path / "reference.mov", options={"enable_drefs": "1"}) as following:
+    # FFmpeg finds the folder by its last forward slash.
+    with av.open((tmp_path / "reference.mov").as_posix(), options={"enable_drefs": "1"}) as following:
         assert len(list(following.decode(video=0))) == 5
     with pytest.raises(InputError, match="in another file"):
         open_clip(tmp_path / "reference.mov")
