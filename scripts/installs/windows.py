@@ -1,4 +1,4 @@
-"""The Windows installer's whole life under Wine: install, every job, the window from the shortcut, uninstall."""
+"""The Windows installer's whole life under Wine: install, every job, the window both ways, uninstall."""
 
 import shutil
 import subprocess
@@ -15,7 +15,8 @@ from installs.user import User, require
 from support.display import Display, wait_for
 
 _SETUP = ROOT / "dist" / "TileSAM-setup.exe"
-_KEYS = (r"HKCU\Software\Classes\TileSAM.Image", r"HKCU\Software\Microsoft\Windows\CurrentVersion\Uninstall\TileSAM")
+_PROGRAM_ID = "TileSAM.Image"
+_KEYS = (rf"HKCU\Software\Classes\{_PROGRAM_ID}", r"HKCU\Software\Microsoft\Windows\CurrentVersion\Uninstall\TileSAM")
 
 
 def _under_wine(*command: str | Path) -> list[str]:
@@ -56,6 +57,7 @@ def check(user: User, model: str | None, screenshot: Path) -> None:
         user.program = [*_under_wine(folder / "tilesam.exe")]
         jobs.do_every_job(user, model, has_video=(folder / "_internal" / "av").exists())
         _use_the_window(user, display, shortcut, screenshot)
+        _open_with(user, display, screenshot)
         window.require_clean_log(log)
 
         user.run(*_under_wine(folder / "uninstall.exe", "/S"))
@@ -71,5 +73,21 @@ def _use_the_window(user: User, display: Display, shortcut: Path, screenshot: Pa
     wait_for(lambda: display.xdotool("key", "ctrl+o", "sleep", 5) or display.find("^Open"), "the Open dialog")
     window.answer(display, "^Open", _on_windows(photo))
     window.click_and_save(display, photo, screenshot, _on_windows)
+    _quit(user, display)
+
+
+def _open_with(user: User, display: Display, screenshot: Path) -> None:
+    """As Explorer does it: through the program that is registered for the file's type."""
+    listed = user.run(*_under_wine("reg", "query", r"HKCU\Software\Classes\.png\OpenWithProgids")).stdout
+    require(_PROGRAM_ID in listed, 'TileSAM is not in "Open with" for PNG files')
+    # Windows merges the user's file types with the machine's. Wine reads only the machine's.
+    user.run(*_under_wine("reg", "copy", _KEYS[0], rf"HKLM\Software\Classes\{_PROGRAM_ID}", "/s", "/f"))
+    photo = window.write_photo(user.home / "été 100% 猫")
+    user.start(*_under_wine("start", "/ProgIDOpen", _PROGRAM_ID, _on_windows(photo)))
+    window.click_and_save(display, photo, screenshot, lambda path: path.name)
+    _quit(user, display)
+
+
+def _quit(user: User, display: Display) -> None:
     display.xdotool("key", "ctrl+q")
     _wait_until_all_has_ended(user)
