@@ -1,5 +1,6 @@
 """`tilesam run`"""
 
+import errno
 import zipfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -64,9 +65,10 @@ def read_array(path: Path) -> "Array":
 
     try:
         return np.asarray(np.lib.format.open_memmap(path, "r"))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except (ValueError, OverflowError) as error:
+    except (OSError, ValueError, OverflowError) as error:
+        # Windows reports a lack of memory for a map that is longer than its file.
+        if isinstance(error, OSError) and error.errno != errno.ENOMEM:
+            raise InputError(f"Cannot read {path}: {error.strerror}.") from error
         raise InputError(f"{path.name} is damaged, incomplete or not an array of numbers from numpy.save.") from error
 
 
