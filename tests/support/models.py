@@ -46,7 +46,10 @@ def standin():
 
 @pytest.fixture(scope="session")
 def vit_b():
-    """The real SAM ViT-B, downloaded on first use."""
-    from tilesam.core.models.loading.source import locate
+    """The real SAM ViT-B, if it is on this computer: the tests download nothing so large."""
+    from tilesam.core.models.loading.catalogue import SAM_VIT_B
+    from tilesam.core.models.loading.source import stored
 
-    return locate("sam-vit-b").path
+    if not (source := stored(SAM_VIT_B)):
+        pytest.skip("needs: tilesam models --download sam-vit-b")
+    return source.path
