@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from tilesam.core.engine.client import watchdog
+from tilesam.core.files import rename
 from tilesam.core.limits import Limits
 from tilesam.core.records import DeviceInfo
 
@@ -30,7 +31,7 @@ class Driver:
         """
         self._script |= fields
         self._path.with_suffix(".new").write_text(json.dumps(self._script))
-        self._path.with_suffix(".new").replace(self._path)
+        rename(self._path.with_suffix(".new"), self._path)
 
     def fail(self, kind, at="launch", *, kernel=None, device=None, precision=None, tuned_only=False, seconds=0, log=""):
         """At "listing", "build" or "launch": crash, hang, slow, chatter, error or out-of-memory.

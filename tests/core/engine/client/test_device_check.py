@@ -86,6 +86,9 @@ def test_a_damaged_pocl_cache_is_named_and_not_held_against_the_driver(
     monkeypatch.setenv("POCL_CACHE_DIR", str(tmp_path / "pocl"))
     worker = take_worker()
     pocl = [info for info in worker.call(ListDevices(), deadline=False) if info.platform.startswith("Portable")][:1]
+    if not pocl:
+        worker.terminate()
+        pytest.skip("PoCL is not installed")
     worker.call(OpenDevice(FallbackChain(pocl, {}).choice), deadline=False)
     worker.call(ProbeDevice(), deadline=False)
     worker.terminate()

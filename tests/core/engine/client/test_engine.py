@@ -1,5 +1,6 @@
 """Real workers on a driver that misbehaves: the mask always arrives, and the report says why from elsewhere."""
 
+import sys
 import threading
 import time
 
@@ -152,7 +153,8 @@ def test_two_threads_that_meet_one_death_take_one_step(driver, toy_model):
             thread.join()
         assert results == [True, True]
         assert steps(sam) == [(TUNED, PORTABLE)]
-        assert "killed from outside" in sam.report.fallbacks[0].why
+        # On Windows the killer chooses the exit status, so a kill cannot be told from a crash.
+        assert ("status 15" if sys.platform == "win32" else "killed from outside") in sam.report.fallbacks[0].why
 
 
 def test_a_slow_or_talkative_driver_is_no_fault_and_a_click_overtakes_an_encode(driver, toy_model):
