@@ -1,8 +1,8 @@
 """The longest time for which the window does not answer, during each long job.
 
-    python bench/stalls.py [JOB ...] [--where]
+    python bench/stalls.py [JOB ...] [--model MODEL] [--where]
 
-Models run in another process, so toy ones do: what can stall the window is the work on large photos and many objects.
+Toy models stand for a fast graphics card. With `--model` all models are real, and on a CPU they compete for its cores.
 `--where` prints what each thread was doing in each stall of over 100 ms.
 """
 
@@ -176,12 +176,14 @@ def main() -> None:
     jobs = {job.__name__: job for job in (data_set, cut_outs, finding, video, listing)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("jobs", nargs="*", default=list(jobs), metavar="JOB", help=", ".join(jobs))
+    parser.add_argument("--model")
     parser.add_argument("--where", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, x_server(1920, 1080) as display:
-        model, models = write_models(Path(scratch) / "models")
+        model, models = (options.model, {}) if options.model else write_models(Path(scratch) / "models")
         os.environ.update(display.environment, XDG_CONFIG_HOME=scratch, XDG_DATA_HOME=scratch, **models)
-        user = User(assets.SAMPLE_PHOTO, model=model).settle()  # The first image lays out the tools, which is no job.
+        # The first image lays out the tools, which is no job.
+        user = User(assets.SAMPLE_PHOTO, model=model, device="auto" if options.model else "onnxruntime").settle()
         user.window.resize(1920, 1080)
         gc.freeze()  # As the app does once it has started.
         print("| Job | Takes | Longest stall |\n|---|---|---|")

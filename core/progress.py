@@ -1,13 +1,16 @@
 """How long work reports on itself, and how it is stopped."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeVar
 
 Stage = Literal["download", "load", "check", "compile", "run", "track", "save"]
 
+T = TypeVar("T")
+
 _SECONDS_BEFORE_ESTIMATE = 3
+_ITEMS_BETWEEN_REPORTS = 1000
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,14 @@ def unwatched(progress: Progress) -> None:
 def steady(step: Progress, progress: OnProgress) -> OnProgress:
     """For one part of a longer job. It reports `step`, or the bar would jump, but lets a download or a check show."""
     return lambda inner: progress(step if inner.stage == "run" else inner)
+
+
+def reporting(items: Iterable[T], progress: OnProgress) -> Iterator[T]:
+    """For a loop over very many small things, such as a folder's names: it reports once in a thousand."""
+    for count, item in enumerate(items, 1):
+        if not count % _ITEMS_BETWEEN_REPORTS:
+            progress(Progress("load", count))
+        yield item
 
 
 class TimeLeft:

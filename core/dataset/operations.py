@@ -16,7 +16,7 @@ from tilesam.core.dataset import splits
 from tilesam.core.dataset.changes import ImageChange, SplitChange, Transaction
 from tilesam.core.dataset.summary import Summary
 from tilesam.core.errors import InputError
-from tilesam.core.progress import OnProgress, Progress, unwatched
+from tilesam.core.progress import OnProgress, Progress, reporting, unwatched
 
 if TYPE_CHECKING:
     from tilesam.core.dataset.clip_file import ClipFile
@@ -74,7 +74,7 @@ def replay(
 
 def summaries(data: "Dataset", images: Sequence[Path], progress: OnProgress) -> Iterator[tuple[Path, Summary]]:
     """Of those `images` that are labelled."""
-    with_work = data.files.with_work(images)
+    with_work = data.files.with_work(reporting(images, progress))
     for done, image in enumerate(with_work):
         progress(Progress("load", done, len(with_work), image.name))
         if (summary := data.summary(image)).labelled:

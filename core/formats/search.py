@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 
+from tilesam.core.dataset.folders import by_folder
 from tilesam.core.dataset.splits import split_of_folder
 from tilesam.core.errors import InputError
 from tilesam.core.files import cause
@@ -20,7 +22,7 @@ from tilesam.core.formats.readers.legends import LEGEND_NAMES
 from tilesam.core.formats.readers.map_pixels import MAP_SUFFIXES
 from tilesam.core.images.listing import natural_order
 from tilesam.core.outputs import is_output_folder
-from tilesam.core.progress import OnProgress, Progress
+from tilesam.core.progress import OnProgress, Progress, reporting
 
 _FOLDERS_ABOVE = 3
 
@@ -28,10 +30,18 @@ _FOLDERS_ABOVE = 3
 class LabelSearch:
     def __init__(self, images: Sequence[Path], progress: OnProgress) -> None:
         self._progress, self._searched = progress, 0
-        self._folders = {image.parent for image in images}
-        self._stems = {folded(name) for image in images for name in (image.stem, image.name)}
-        # Pictures that are not named as masks, by what is left of their names.
-        self._plain = {core_name(image.stem) for image in images if not names_a_map(image.stem)}
+        self._images = images
+        self._folders = {next(group).parent for _, group in by_folder(reporting(images, progress))}
+
+    # The next two take a second for 100,000 images, and most folders have no file that calls for them.
+    @cached_property
+    def _stems(self) -> set[str]:
+        return {folded(name) for image in self._images for name in (image.stem, image.name)}
+
+    @cached_property
+    def _plain(self) -> set[str]:
+        """Pictures that are not named as masks, by what is left of their names."""
+        return {core_name(image.stem) for image in self._images if not names_a_map(image.stem)}
 
     def within(self, folder: Path) -> list[Path]:
         """For a folder that the user named: its own label files, or else those of its subfolders."""
@@ -102,15 +112,26 @@ class LabelSearch:
     def _files(self, folder: Path, is_for_labels: bool) -> tuple[list[Path], list[Path]]:
         """The label files and the subfolders."""
         self._searched += 1
-        self._progress(Progress("load", self._searched, 0, f"Looking for labels in {folder.name}"))
+        step = Progress("load", self._searched, 0, f"Looking for labels in {folder.name}")
+
+        def report(_: Progress) -> None:
+            self._progress(step)
+
+        report(step)
         try:
             with os.scandir(folder) as scan:
                 entries = [
-                    (entry.name, entry.is_dir()) for entry in scan if not entry.name.startswith((".", "__MACOSX"))
+                    (entry.name, entry.is_dir())
+                    for entry in reporting(scan, report)
+                    if not entry.name.startswith((".", "__MACOSX"))
                 ]
         except OSError as error:
             raise InputError(f"Cannot read the folder {folder}: {cause(error)}.") from error
-        files = [name for name, is_dir in entries if not is_dir and self._may_hold_labels(folder, name, is_for_labels)]
+        files = [
+            name
+            for name, is_dir in reporting(entries, report)
+            if not is_dir and self._may_hold_labels(folder, name, is_for_labels)
+        ]
         # Where a.png lies beside a_mask.png, it is the image.
         masked = {
             core_name(Path(name).stem) for name in files if name.lower().endswith(MAP_SUFFIXES) and names_a_map(name)

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from tilesam.core.images.camera_raw import RAW_SUFFIXES
 from tilesam.core.images.decode import IMAGE_SUFFIXES, explained, open_with_pillow
 from tilesam.core.images.photo import as_photo, open_image
 from tilesam.core.outputs import is_output_folder
+from tilesam.core.progress import OnProgress, Progress, reporting, unwatched
 
 _DIGITS = re.compile("([0-9]+)")
 
@@ -41,13 +43,15 @@ def list_images(folder: StrPath, suffixes: frozenset[str] = IMAGE_SUFFIXES) -> l
     return [folder / name for name in sorted(_scan(folder, suffixes)[0], key=natural_order)]
 
 
-def walk_images(folder: Path, *, subfolders: bool = False) -> Iterator[tuple[Path, list[str]]]:
+def walk_images(
+    folder: Path, *, subfolders: bool = False, progress: OnProgress = unwatched
+) -> Iterator[tuple[Path, list[str]]]:
     """Each folder that has images, with their names in no order. A folder comes before its subfolders.
 
     Subfolders are searched if `subfolders` is set or the folder has no images of its own. Hidden ones, our exports
     and masks are passed over.
     """
-    return _walk_from(folder, subfolders, _scan)
+    return _walk_from(folder, subfolders, partial(_scan, progress=progress))
 
 
 def has_more_in_subfolders(folder: Path) -> bool:
@@ -81,7 +85,9 @@ def first_of_many(folder: Path, many: int, *, subfolders: bool = False) -> Path 
     return None
 
 
-def gather_images(paths: Iterable[StrPath], *, subfolders: bool = False) -> list[Path]:
+def gather_images(
+    paths: Iterable[StrPath], *, subfolders: bool = False, progress: OnProgress = unwatched
+) -> list[Path]:
     """Files as they are given, and the images of folders, each once. Raises InputError if that makes none."""
     given = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100
     images = []
@@ -89,8 +95,10 @@ def gather_images(paths: Iterable[StrPath], *, subfolders: bool = False) -> list
         if not path.is_dir():
             images.append(path)
             continue
-        for folder, names in walk_images(path, subfolders=subfolders):
-            images += [folder / name for name in sorted(names, key=natural_order)]
+        for folder, names in walk_images(path, subfolders=subfolders, progress=progress):
+            progress(Progress("load", len(images)))
+            by_order = {natural_order(name): name for name in reporting(names, progress)}
+            images += [folder / by_order[key] for key in reporting(sorted(by_order), progress)]
     if given and not images:
         if list_images(given[0], RAW_SUFFIXES):
             raise InputError(f"The folder {given[0]} has only camera RAW files; export them as JPEG or TIFF first.")
@@ -98,12 +106,12 @@ def gather_images(paths: Iterable[StrPath], *, subfolders: bool = False) -> list
     return list(dict.fromkeys(images)) if len(given) > 1 else images
 
 
-def _scan(folder: Path, suffixes: frozenset[str]) -> tuple[list[str], list[str]]:
+def _scan(folder: Path, suffixes: frozenset[str], progress: OnProgress = unwatched) -> tuple[list[str], list[str]]:
     """The names of the files that have one of the suffixes, and of the subfolders."""
     files, folders = [], []
     try:
         with os.scandir(folder) as entries:
-            for entry in entries:
+            for entry in reporting(entries, progress):
                 name = entry.name
                 # Hidden files include the "._photo.jpg" that macOS leaves beside each file on a memory card.
                 if name[0] == ".":

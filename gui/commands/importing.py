@@ -84,7 +84,7 @@ class ImportCommands:
         done: Callable[[ImportPlan], object],
         failed: Callable[[Exception], object],
     ) -> Task:
-        queue = self._state.queues.writing if sources else self._state.queues.jobs
+        queue = self._state.queues.writing if sources else self._state.queues.label_search
         return queue.submit(partial(plan_import, sources, dataset.root, dataset.images, meaning), done, failed)
 
     def _look_for_labels(self, opened: Path) -> None:

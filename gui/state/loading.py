@@ -20,7 +20,7 @@ from tilesam.core.errors import InputError
 from tilesam.core.images.display import Display
 from tilesam.core.images.listing import first_of_many, gather_images
 from tilesam.core.images.photo import Photo, open_image, photo_from_bytes
-from tilesam.core.progress import OnProgress, Progress
+from tilesam.core.progress import OnProgress, Progress, reporting
 from tilesam.gui.state.incoming import ImageData
 from tilesam.gui.state.pyramid import Pyramid
 
@@ -101,14 +101,14 @@ def opened(asked: list[Path], subfolders: bool, known: Known, progress: OnProgre
         with suppress(InputError):
             loaded = first_readable([first], dataset, progress)
             return loaded, Listing([first], {first: 0}, set(), asked, subfolders, is_partial=True)
-    listing = listed(asked, subfolders, dataset)
+    listing = listed(asked, subfolders, dataset, progress)
     return first_readable(listing.images, dataset, progress), listing
 
 
-def listed(asked: Sequence[Path], subfolders: bool, dataset: Dataset) -> Listing:
-    images = gather_images(asked, subfolders=subfolders)
-    dataset.files.attach(images)
-    places = {image: index for index, image in enumerate(images)}
+def listed(asked: Sequence[Path], subfolders: bool, dataset: Dataset, progress: OnProgress) -> Listing:
+    images = gather_images(asked, subfolders=subfolders, progress=progress)
+    dataset.files.attach(reporting(images, progress))
+    places = {image: index for index, image in enumerate(reporting(images, progress))}
     return Listing(images, places, set(dataset.files.with_work(images)), asked, subfolders)
 
 

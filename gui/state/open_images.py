@@ -1,6 +1,6 @@
 """The images that are open, the one on screen, their `Dataset` and their undo history."""
 
-import time
+import gc
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -27,7 +27,10 @@ from tilesam.gui.state.tasks import Task, TaskQueues
 if TYPE_CHECKING:
     from tilesam.core.dataset.clip_work import ClipWork
 
-_SECONDS_TO_PAINT = 0.1
+# A full garbage collection stops every thread for 15 ms for each 10,000 paths, so more than this are kept out of it.
+_MOST_PATHS_COLLECTED = 20_000
+# Those are then never freed, at 4 MB for each 10,000.
+_MOST_PATHS_FROZEN = 500_000
 
 
 class OpenImages(QObject):
@@ -69,6 +72,7 @@ class OpenImages(QObject):
         self._listing_task: Task | None = None
         self._heading_for = 0
         self._direction = 1
+        self._paths_frozen = 0
         autosave.changed.connect(self._tidy)
         autosave.dataset_changed.connect(self._follow_dataset)
 
@@ -210,8 +214,11 @@ class OpenImages(QObject):
         def list_all(progress: OnProgress) -> Listing:
             # Painting takes the GIL hundreds of times, and is ten times slower beside a busy thread.
             progress(Progress("load"))
-            time.sleep(_SECONDS_TO_PAINT)
-            return loading.listed(listing.asked, listing.subfolders, dataset)
+            whole = loading.listed(listing.asked, listing.subfolders, dataset, progress)
+            if len(whole.images) > _MOST_PATHS_COLLECTED and self._paths_frozen < _MOST_PATHS_FROZEN:
+                self._paths_frozen += len(whole.images)
+                gc.freeze()
+            return whole
 
         def done(whole: Listing) -> None:
             self._take_listing(dataset, whole)

@@ -225,6 +225,7 @@ class TaskQueues:
         self.saving = TaskQueue("saving", parent)
         self.thumbnails = TaskQueue("thumbnails", parent)
         self.summaries: TaskQueue = _BulkQueue("summaries", parent)
+        self.label_search: TaskQueue = _BulkQueue("label-search", parent)
         self.measuring = TaskQueue("measuring", parent)
         self.filtering = TaskQueue("filtering", parent)
         self.jobs = TaskQueue("jobs", parent)

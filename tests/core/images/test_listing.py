@@ -2,8 +2,22 @@ import numpy as np
 import pytest
 
 from support.pictures import QUARTERS, quarter_colours, quarters, save_turned
-from tilesam.core.errors import InputError
+from tilesam.core.errors import Cancelled, InputError
 from tilesam.core.images.listing import first_of_many, gather_images, list_images, thumbnail
+
+
+def test_listing_a_large_folder_can_be_cancelled_before_it_has_been_read(tmp_path):
+    for number in range(2500):
+        (tmp_path / f"{number}.jpg").touch()
+    seen = []
+
+    def cancel(step):
+        seen.append(step.done)
+        raise Cancelled
+
+    with pytest.raises(Cancelled):
+        gather_images([tmp_path], progress=cancel)
+    assert seen == [1000]
 
 
 def test_a_folder_lists_its_images_in_natural_order(tmp_path):

@@ -65,6 +65,20 @@ def test_a_huge_folder_reads_only_what_is_in_view(sit_down, segmenter, tmp_path,
     assert user.bench.filmstrip.place.text() == "1 / 10000" and 0 < len(read) < 12
 
 
+def test_only_so_many_paths_are_kept_from_the_garbage_collector(user, folder, monkeypatch):
+    frozen = []
+    monkeypatch.setattr(gc, "freeze", lambda: frozen.append(True))
+    monkeypatch.setattr("tilesam.gui.state.loading._LISTED_AT_ONCE", 1)
+    user.drop(folder)
+    assert len(user.settle().state.open_images.images) == 3 and not frozen
+    monkeypatch.setattr("tilesam.gui.state.open_images._MOST_PATHS_COLLECTED", 2)
+    monkeypatch.setattr("tilesam.gui.state.open_images._MOST_PATHS_FROZEN", 6)
+    for _ in range(3):
+        user.drop(folder)
+        user.settle()
+    assert len(frozen) == 2
+
+
 def test_photos_and_embeddings_are_let_go(sit_down, segmenter, tmp_path):
     for number in range(EMBEDDINGS_KEPT + 3):
         Image.new("RGB", (40, 30), RED).save(tmp_path / f"{number}.png")
