@@ -2,6 +2,8 @@
 
 import gc
 import logging
+import os
+import sys
 import threading
 import time
 from collections import deque
@@ -21,6 +23,7 @@ log = logging.getLogger(__name__)
 _SECONDS_BETWEEN_REPORTS = 0.05
 _SECONDS_TO_PAINT = 0.3
 _SECONDS_TO_END = 5
+_NICENESS = 5
 _USUAL_FULL_COLLECTIONS = gc.get_threshold()[2]
 
 
@@ -129,6 +132,9 @@ class TaskQueue(QObject):
         self._thread.join(_SECONDS_TO_END)
 
     def _serve(self) -> None:
+        if sys.platform == "linux":
+            # So that the UI thread gets a core first. Only on Linux is niceness a thread's own.
+            os.nice(_NICENESS)
         while True:
             with self._wake:
                 self._wake.wait_for(lambda: self._waiting or self._closed)
