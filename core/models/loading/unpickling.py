@@ -6,6 +6,7 @@ hashed, so the few opcodes that `torch.save` writes are followed here instead.
 
 import pickletools
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 MAX_OPCODES = 1_000_000
@@ -80,6 +81,8 @@ class _Name:
     dotted: str
 
 
+# Each model family that is asked about a checkpoint opens it.
+@lru_cache(maxsize=1)
 def unpickle(data: bytes) -> object:
     """The dicts, lists, plain values and `StoredTensor`s in `data`. Raises `ValueError` if it is malformed."""
     machine = _Machine()
