@@ -19,7 +19,7 @@ from tilesam.gui.app.tuning import tune_process
 from tilesam.gui.shell.preferences import Preferences
 from tilesam.gui.shell.window import Window
 from tilesam.gui.state.tasks import TaskQueue
-from tilesam.gui.widgets import theme
+from tilesam.gui.widgets import icon_font, theme
 
 if TYPE_CHECKING:
     from tilesam.gui.app.workbench import Workbench
@@ -103,9 +103,9 @@ def _import_engine(_: OnProgress) -> None:
 
 @explained_imports()
 def _import_workbench(_: OnProgress) -> None:
-    import qtawesome  # noqa: F401
-
     import tilesam.gui.app.workbench  # noqa: F401
+
+    icon_font.code_points()
 
 
 class _FileOpenEvents(QObject):

@@ -12,7 +12,7 @@ from tilesam.gui.state.gestures import Edit, after_update
 from tilesam.gui.state.review import Review, Verdict, judge
 
 ACTIONS = {
-    "review": ActionSpec("&Review", "Ctrl+R", "ph.list-checks", checkable=True),
+    "review": ActionSpec("&Review", "Ctrl+R", "ph.checks", checkable=True),
     "review_accept": ActionSpec("&Accept", "Y"),
     "review_accept_all": ActionSpec("Accept all on this &image", "Shift+Y"),
     "review_reject": ActionSpec("Re&ject", "X"),

@@ -1,7 +1,6 @@
 """The look of the window: a light and a dark palette, one style sheet, and icons that follow them."""
 
 from dataclasses import asdict, dataclass
-from functools import cache
 from importlib.resources import files
 from string import Template
 
@@ -10,6 +9,7 @@ from PySide6.QtGui import QColor, QIcon, QIconEngine, QPainter, QPalette, QPixma
 from PySide6.QtWidgets import QApplication
 
 from tilesam import assets
+from tilesam.gui.widgets import icon_font
 
 APPEARANCES = ("system", "light", "dark")
 
@@ -106,16 +106,8 @@ def _palette(scheme: Colours) -> QPalette:
 
 
 def icon(name: str, colour: str = "text") -> QIcon:
-    """A QtAwesome icon, such as "ph.eraser". `colour` is a field of `Colours` or a fixed colour such as "white"."""
+    """A Phosphor icon, such as "ph.eraser". `colour` is a field of `Colours` or a fixed colour such as "white"."""
     return QIcon(_ThemedIcon(name, colour))
-
-
-@cache
-def _glyph(name: str, colour: str) -> QIcon:
-    import qtawesome  # Takes a fifth of a second, and the first screen has no icon that needs it.
-
-    glyph: QIcon = qtawesome.icon(name, color=colour)
-    return glyph
 
 
 class _ThemedIcon(QIconEngine):
@@ -127,7 +119,7 @@ class _ThemedIcon(QIconEngine):
 
     def paint(self, painter: QPainter, rect: QRect, mode: QIcon.Mode, state: QIcon.State) -> None:
         colour = "disabled" if mode == QIcon.Mode.Disabled else self._colour
-        _glyph(self._name, getattr(colours(), colour, colour)).paint(painter, rect)
+        icon_font.paint(painter, rect, self._name, getattr(colours(), colour, colour))
 
     def pixmap(self, size: QSize, mode: QIcon.Mode, state: QIcon.State) -> QPixmap:
         pixmap = QPixmap(size)

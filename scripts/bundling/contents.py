@@ -16,7 +16,7 @@ ROOT = HERE.parents[1]
 # imagecodecs loads each codec by name. These serve TIFF, 16-bit PNG and ICC; the others would add tens of megabytes.
 # jpeg8 is the name of jpeg in versions for Python 3.11.
 _CODECS = "shared shared_cython imcd cms png zlib deflate zstd lzma jpeg jpeg8 ljpeg jpeg2k webp ccitt lerc"
-IMPORTED_BY_NAME = ["av", "onnxruntime", "pyopencl", "pyopencl.invoker"]
+IMPORTED_BY_NAME = ["av", "onnxruntime", "pyopencl", "pyopencl.invoker", "qtawesome"]
 IMPORTED_BY_NAME += [f"imagecodecs._{codec}" for codec in _CODECS.split()]
 
 # readline is under the GPL. The rest are optional imports of our libraries that a development environment may hold.
