@@ -83,6 +83,8 @@ def explained(name: str) -> Iterator[None]:
         raise InputError(f"{name} is past the limit of {MAX_PIXELS // 10**6} megapixels.") from error
     except MemoryError as error:
         raise InputError(f"Cannot open {name}: {cause(error)}.") from error
+    except ImportError as error:
+        raise InputError(f"Cannot open {name}, as a library did not load ({error}); install TileSAM again.") from error
     except Exception as error:
         raise InputError(f"{name} is damaged or cut short ({cause(error)}).") from error
 

@@ -16,6 +16,7 @@ from PIL import Image, PngImagePlugin
 from support.pictures import QUARTERS, SIZE, quarter_colours, quarters, ramp, save_turned, stored_as
 from support.samples import SAMPLES
 from tilesam.core.errors import InputError
+from tilesam.core.images import decode
 from tilesam.core.images.photo import as_photo, open_image, photo_from_bytes, read_header, turn_upright
 
 SUFFIXES = ["jpg", "png", "tif", "webp", "avif", "bmp", "gif"]
@@ -286,3 +287,11 @@ CLEAN = {suffix: encoded(suffix) for suffix in [*SUFFIXES, "heic"]}
 def test_turning_an_image_of_many_squares(shape, orientation, quarter_turns):
     pixels = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
     assert np.array_equal(turn_upright(pixels, orientation), np.rot90(pixels, quarter_turns))
+
+
+def test_a_missing_decoder_is_not_blamed_on_the_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(decode, "_prepare_pillow", decode._prepare_pillow.__wrapped__)
+    monkeypatch.setitem(sys.modules, "pi_heif", None)
+    Image.new("RGB", (4, 4)).save(tmp_path / "good.png")
+    with pytest.raises(InputError, match=r"good\.png, as a library did not load \(.*pi_heif"):
+        open_image(tmp_path / "good.png")
