@@ -47,12 +47,13 @@ def placeholder(name: str, shape: Shape, dtype: DType) -> Node:
 def split_weights(model: onnx.ModelProto) -> tuple[onnx.ModelProto, Weights]:
     """The model without its weights, and those as arrays. Protobuf would copy them for every import.
 
-    A tensor that cannot be read stays in the model, and is an error only if it is needed.
+    Strings stay in the model. So does a tensor that cannot be read, which is an error only if it is needed.
     """
     model, weights = inlined(model), {}
     for tensor in model.graph.initializer:
         with suppress(ModelError):
-            weights[tensor.name] = _array_of(tensor)
+            if tensor.data_type != onnx.TensorProto.STRING:
+                weights[tensor.name] = _array_of(tensor)
     graph = model.graph
     unread = [tensor for tensor in graph.initializer if tensor.name not in weights]
     rest = onnx.helper.make_graph(

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import time
+import zlib
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -55,15 +56,20 @@ class WorkerModel:
         self.tensors: OrderedDict[TensorId, Any] = OrderedDict()
         """The least recently used comes first."""
         self.is_prepared = False
-        digest, self._weight_bytes = _identify(built)
         self._weights: dict[str, Weights] = {}
-        for name, spec in built.graphs.items() if device else ():
-            model, self._weights[name] = split_weights(spec.model)
-            self._specs[name] = replace(spec, model=model)
+        self._weight_bytes: dict[str, int] = {}
+        digest = hashlib.sha256()
+        for name, spec in built.graphs.items():
+            model, weights = split_weights(spec.model)
+            structure = model.graph.SerializeToString()
+            digest.update(structure + _checksums(weights))
+            self._weight_bytes[name] = len(structure) + sum(array.nbytes for array in weights.values())
+            if device is not None:
+                self._specs[name], self._weights[name] = replace(spec, model=model), weights
         allows_tf32 = any(spec.sample for spec in self._specs.values())
         weight_bytes = sum(self._weight_bytes.values())
         self.info = ModelInfo(
-            built.name, (*self._specs,), built.interface, built.notes, digest, weight_bytes, allows_tf32
+            built.name, (*self._specs,), built.interface, built.notes, digest.hexdigest(), weight_bytes, allows_tf32
         )
 
     @property
@@ -274,13 +280,7 @@ def _is_finite(values: Array) -> bool:
         return bool(values.dtype.kind != "f" or np.isfinite(np.vdot(values, values)) or np.isfinite(values).all())
 
 
-def _identify(built: BuiltModel[Any]) -> tuple[str, dict[str, int]]:
-    """A digest of the graphs, and the bytes of each one's weights. Piece by piece, so that no whole copy is made."""
-    digest, sizes = hashlib.sha256(), {}
-    for name, spec in built.graphs.items():
-        sizes[name] = 0
-        for part in (*spec.model.graph.initializer, *spec.model.graph.node):
-            content = part.SerializeToString()
-            digest.update(content)
-            sizes[name] += len(content)
-    return digest.hexdigest(), sizes
+def _checksums(weights: Weights) -> bytes:
+    """They only have to tell one set of weights from another, and CRC-32 takes a third of SHA-256's time."""
+    sums = [(name, each.shape, each.dtype, zlib.crc32(each.ravel().view("u1").data)) for name, each in weights.items()]
+    return ascii(sums).encode()
