@@ -35,6 +35,8 @@ _VARIABLES = {
     "XDG_RUNTIME_DIR": str(HOME),
     "LC_ALL": "C.UTF-8",
     "PIP_CONSTRAINT": r"C:\constraints.txt",
+    # Wine reports success without making a link, which would leave a download with no file.
+    "HF_HUB_DISABLE_SYMLINKS": "1",
     "PIP_COMPILE": "0",
     "PYTHONDONTWRITEBYTECODE": "",
     **{name: f"Z:{os.environ[name]}" for name in ("SSL_CERT_FILE", "SSL_CERT_DIR") if name in os.environ},
