@@ -1,7 +1,7 @@
 import gc
 import shutil
+import sys
 import weakref
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -134,7 +134,7 @@ def test_subfolders_are_searched_when_asked_or_needed_and_hold_no_masks_or_expor
         ".git/a.png",
     ]
     copies(image, *kept, *passed_over)
-    with suppress(OSError):  # Windows may allow no links.
+    if sys.platform != "win32":  # Windows may allow no links.
         (image.parent / "images" / "val" / "loop").symlink_to(image.parent)
     assert Dataset(image.parent).images == [image]
     data = Dataset(image.parent, subfolders=True)

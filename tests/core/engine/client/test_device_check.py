@@ -1,5 +1,7 @@
 """Real workers. Speeds are given by the test, except where one is only required to be a plausible number."""
 
+import sys
+
 import onnx
 import pytest
 
@@ -79,6 +81,7 @@ def test_a_pocl_cache_folder_that_cannot_be_made_is_named(no_check_records, toy_
         assert str(tmp_path / "file" / "pocl") in fallback.why and "POCL_CACHE_DIR" in fallback.advice
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs PoCL")
 @pytest.mark.parametrize("kept_bytes", [0, 3000])
 def test_a_damaged_pocl_cache_is_named_and_not_held_against_the_driver(
     no_check_records, tmp_path, monkeypatch, kept_bytes
@@ -86,9 +89,6 @@ def test_a_damaged_pocl_cache_is_named_and_not_held_against_the_driver(
     monkeypatch.setenv("POCL_CACHE_DIR", str(tmp_path / "pocl"))
     worker = take_worker()
     pocl = [info for info in worker.call(ListDevices(), deadline=False) if info.platform.startswith("Portable")][:1]
-    if not pocl:
-        worker.terminate()
-        pytest.skip("PoCL is not installed")
     worker.call(OpenDevice(FallbackChain(pocl, {}).choice), deadline=False)
     worker.call(ProbeDevice(), deadline=False)
     worker.terminate()
